@@ -1,0 +1,41 @@
+"""Exact decision trees, trained in batches on the GPU or the CPU."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from gpudt import datasets as datasets
+    from gpudt.estimators import DecisionTreeClassifier as DecisionTreeClassifier
+    from gpudt.estimators import DecisionTreeRegressor as DecisionTreeRegressor
+    from gpudt.evaluation import cross_validate as cross_validate
+    from gpudt.evaluation import fit_many as fit_many
+    from gpudt.evaluation import learning_curve as learning_curve
+    from gpudt.ranking import split_scores as split_scores
+    from gpudt.selection import validation_curve as validation_curve
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `gpudt --help` does not wait for scikit-learn.
+_HOMES = {
+    "DecisionTreeClassifier": "estimators",
+    "DecisionTreeRegressor": "estimators",
+    "cross_validate": "evaluation",
+    "fit_many": "evaluation",
+    "learning_curve": "evaluation",
+    "split_scores": "ranking",
+    "validation_curve": "selection",
+}
+__all__ = ["datasets"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name == "datasets":
+        return import_module("gpudt.datasets")
+    if name in _HOMES:
+        return getattr(import_module(f"gpudt.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'gpudt' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)

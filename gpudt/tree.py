@@ -1,0 +1,115 @@
+"""A grown tree, as flat arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from gpudt_kernels.arrays import F64, I32, I64, Flags, offsets, ranges
+
+LEAF = -1  # `attribute` of a node that tests nothing
+STOP = -1  # the branch of a value that has none: its row takes this node's answer
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """Nodes in breadth-first order: 0 is the root, and a node's children are consecutive.
+
+    A number takes branch 0 if it is `<= threshold` (compared as float64), else branch 1. A
+    threshold of infinity is the split "is missing". A category takes the branch listed for it at
+    that node, or `unseen`. A missing value takes `missing`.
+    """
+
+    attribute: I32  # [node] the column tested, or LEAF
+    threshold: F64  # [node] NaN unless the attribute is a number or a date
+    n_children: I32  # [node]
+    missing: I32  # [node] a branch, or STOP
+    saw_missing: Flags  # [node] whether training rows, and not the fallback rule, set `missing`
+    unseen: I32  # [node] the larger branch of a binary split, STOP at a multiway one
+    n_categories: I32  # [node] how many categories the node's training rows held
+    category: I32  # those categories' codes, node after node, ascending within a node
+    category_branch: I32  # the branch of each
+    rows: I64  # [node] training rows
+    weight: F64  # [node] their total weight
+    value: F64  # [node, class] weight of each class; for regression [node, 1], the mean
+    squared_error: F64  # [node] weighted, about the mean; 0 for classification
+
+    def __len__(self) -> int:
+        return len(self.attribute)
+
+    @cached_property
+    def first_child(self) -> I64:
+        """[node] where its children start; branch `b` leads to `first_child + b`."""
+        return offsets(self.n_children)[:-1] + 1
+
+    @cached_property
+    def category_start(self) -> I64:
+        """[node + 1] where its entries in `category` and `category_branch` start."""
+        return offsets(self.n_categories)
+
+    @cached_property
+    def parent(self) -> I64:
+        """[node] its parent, and 0 for the root."""
+        return np.concatenate([[0], np.repeat(np.arange(len(self)), self.n_children)])
+
+    @cached_property
+    def levels(self) -> list[slice]:
+        """The nodes at each depth."""
+        levels = [slice(0, 1)]
+        while (start := levels[-1].stop) < len(self):
+            levels.append(slice(start, int(self.first_child[start])))
+        return levels
+
+    @cached_property
+    def depth(self) -> I64:
+        """[node] tests above it."""
+        return np.repeat(np.arange(len(self.levels)), [s.stop - s.start for s in self.levels])
+
+    @property
+    def n_leaves(self) -> int:
+        return int(np.count_nonzero(self.attribute == LEAF))
+
+    def over_children(self, amounts: F64) -> F64:
+        """[node] the sum of `amounts` over its children."""
+        return np.asarray(np.bincount(self.parent[1:], amounts[1:], len(self)), np.float64)
+
+    def least_above(self, amounts: F64) -> F64:
+        """[node] the least of `amounts` on the path from the root to it, itself included."""
+        least = amounts.copy()
+        for level in self.levels[1:]:
+            np.minimum(least[level], least[self.parent[level]], out=least[level])
+        return least
+
+    def reached(self, splits: Flags) -> Flags:
+        """[node] whether it remains when only the nodes marked in `splits` keep their test."""
+        kept = np.ones(len(self), np.bool_)
+        for level in self.levels[1:]:
+            above = self.parent[level]
+            kept[level] = kept[above] & splits[above]
+        return kept
+
+    def cut(self, splits: Flags) -> Tree:
+        """The tree in which every node not marked in `splits` is a leaf."""
+        if splits[self.attribute != LEAF].all():
+            return self
+        kept = np.flatnonzero(self.reached(splits))
+        tests = splits[kept]
+        n_categories = self.n_categories[kept] * tests
+        listed = ranges(self.category_start[kept], n_categories)
+        return Tree(
+            attribute=np.where(tests, self.attribute[kept], LEAF),
+            threshold=np.where(tests, self.threshold[kept], np.nan),
+            n_children=self.n_children[kept] * tests,
+            missing=np.where(tests, self.missing[kept], STOP),
+            saw_missing=self.saw_missing[kept] & tests,
+            unseen=np.where(tests, self.unseen[kept], STOP),
+            n_categories=n_categories,
+            category=self.category[listed],
+            category_branch=self.category_branch[listed],
+            rows=self.rows[kept],
+            weight=self.weight[kept],
+            value=self.value[kept],
+            squared_error=self.squared_error[kept],
+        )

@@ -1,0 +1,1 @@
+"""The back ends of gpudt and the formulas they share."""

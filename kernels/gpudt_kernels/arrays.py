@@ -1,0 +1,47 @@
+"""Array types, and the few ragged-array idioms that every layer needs."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+U8: TypeAlias = NDArray[np.uint8]  # bin codes
+U16: TypeAlias = NDArray[np.uint16]  # class codes
+I32: TypeAlias = NDArray[np.int32]  # row and node numbers
+I64: TypeAlias = NDArray[np.int64]  # counts and fixed-point sums, which add up in any order
+F32: TypeAlias = NDArray[np.float32]
+F64: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+Array: TypeAlias = Any  # a NumPy or a CuPy array
+
+
+def offsets(sizes: Array) -> I64:
+    """Where each of several runs starts when they lie end to end, and where the last stops."""
+    starts = np.zeros(len(sizes) + 1, np.int64)
+    np.add.accumulate(sizes, out=starts[1:], dtype=np.int64)
+    return starts
+
+
+def ranges(starts: Array, sizes: Array) -> I64:
+    """The concatenation of `arange(start, start + size)` for each pair."""
+    packed = offsets(sizes)
+    return np.asarray(np.repeat(starts - packed[:-1], sizes) + np.arange(packed[-1]))
+
+
+def portions(costs: Array, budget: int) -> list[slice]:
+    """Cut a sequence into runs that cost at most `budget`; a dearer item stands alone."""
+    spent = offsets(costs)
+    runs, start = [], 0
+    while start < len(costs):
+        stop = max(start + 1, int(spent.searchsorted(spent[start] + budget, "right")) - 1)
+        runs.append(slice(start, stop))
+        start = stop
+    return runs
+
+
+def on_device(array: object) -> bool:
+    return hasattr(array, "__cuda_array_interface__")
+
+
+def to_host(array: Array) -> Array:
+    return array.get() if on_device(array) else array
