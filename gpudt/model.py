@@ -36,6 +36,10 @@ class Model:
     classes: NDArray[Any] | None  # sorted labels; None for regression
 
     @cached_property
+    def all_numbers(self) -> bool:
+        return all(attribute.kind == "number" for attribute in self.attributes)
+
+    @cached_property
     def answers(self) -> NDArray[Any]:
         """[node] the prediction for a row that ends there."""
         if self.classes is None:

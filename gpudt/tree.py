@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from gpudt_kernels.arrays import F64, I32, I64, Flags, offsets, ranges
+from gpudt_kernels.protocol import Forest
 
 LEAF = -1  # `attribute` of a node that tests nothing
 STOP = -1  # the branch of a value that has none: its row takes this node's answer
@@ -39,6 +42,9 @@ class Tree:
     def __len__(self) -> int:
         return len(self.attribute)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
     @cached_property
     def first_child(self) -> I64:
         """[node] where its children start; branch `b` leads to `first_child + b`."""
@@ -67,6 +73,20 @@ class Tree:
         """[node] tests above it."""
         return np.repeat(np.arange(len(self.levels)), [s.stop - s.start for s in self.levels])
 
+    @cached_property
+    def forest(self) -> Forest:
+        """The arrays that prediction needs."""
+        return Forest(
+            self.attribute,
+            self.threshold,
+            self.first_child.astype(np.int32),
+            self.missing,
+            self.unseen,
+            self.category_start,
+            self.category,
+            self.category_branch,
+        )
+
     @property
     def n_leaves(self) -> int:
         return int(np.count_nonzero(self.attribute == LEAF))
@@ -74,6 +94,14 @@ class Tree:
     def over_children(self, amounts: F64) -> F64:
         """[node] the sum of `amounts` over its children."""
         return np.asarray(np.bincount(self.parent[1:], amounts[1:], len(self)), np.float64)
+
+    def gathered(self, amounts: F64) -> F64:
+        """[node, ...] the sum of `amounts` over the node and all below it."""
+        sums = amounts.copy()
+        for above, level in zip(self.levels[-2::-1], self.levels[:0:-1], strict=True):
+            tests = above.start + np.flatnonzero(self.n_children[above])
+            sums[tests] += np.add.reduceat(sums[level], self.first_child[tests] - level.start)
+        return sums
 
     def least_above(self, amounts: F64) -> F64:
         """[node] the least of `amounts` on the path from the root to it, itself included."""
@@ -113,3 +141,16 @@ class Tree:
             value=self.value[kept],
             squared_error=self.squared_error[kept],
         )
+
+
+def join(trees: Sequence[Tree]) -> tuple[Forest, I64]:
+    """Several trees as one forest, and the number of each one's root in it."""
+    sizes = [len(tree) for tree in trees]
+    roots = offsets(sizes)[:-1]
+    if len(trees) == 1:
+        return trees[0].forest, roots
+    forest = Forest._make(map(np.concatenate, zip(*(tree.forest for tree in trees), strict=True)))
+    return forest._replace(
+        first_child=forest.first_child + np.repeat(roots, sizes).astype(np.int32),
+        category_start=offsets(np.concatenate([tree.n_categories for tree in trees])),
+    ), roots

@@ -1,0 +1,152 @@
+"""One column of any library, as numbers or as codes into a list of labels."""
+
+import datetime
+import numbers
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import narwhals as nw
+import numpy as np
+
+from gpudt.model import Kind, Label
+from gpudt_kernels.arrays import Array
+
+SECOND = np.timedelta64(1, "s")
+EPOCH = np.datetime64(0, "s")
+
+
+class Column(NamedTuple):
+    kind: Kind
+    values: Array  # numbers with NaN for missing; for categories, codes with -1 for missing
+    labels: list[Any]  # what the codes stand for, in any order; unused or None entries may occur
+
+    def as_categories(self) -> "Column":
+        if self.kind == "category":
+            return self
+        labels, codes = np.unique(self.values, return_inverse=True)
+        return Column("category", codes, [None if x != x else x for x in labels.tolist()])
+
+    def is_blank(self) -> bool:
+        """Whether every cell is missing, so that the column's type says nothing."""
+        if self.kind == "category":
+            return bool(np.array([x is None for x in (*self.labels, None)])[self.values].all())
+        return bool(np.isnan(self.values).all())
+
+    def sorted_labels(self) -> list[Label]:
+        """The labels in use. Labels of mixed types are compared as text."""
+        used = np.zeros(len(self.labels) + 1, np.bool_)
+        used[self.values] = True
+        labels = [
+            plain(x) for x, kept in zip(self.labels, used, strict=False) if kept and x is not None
+        ]
+        types = {type(label) for label in labels}
+        if types == {int, float}:
+            return sorted(map(float, labels))
+        return sorted(set(labels if len(types) == 1 else map(str, labels)))
+
+    def lookup(self, known: "tuple[Label, ...] | list[Label]") -> Array:
+        """[code] its position in `known`, or the position after them; NaN if it is missing."""
+        position = {label: index for index, label in enumerate(known)}
+        as_text = bool(known) and isinstance(known[0], str)
+        return np.array(
+            [
+                np.nan
+                if x is None
+                else position.get(str(plain(x)) if as_text else plain(x), len(known))
+                for x in (*self.labels, None)
+            ],
+            np.float32,
+        )
+
+
+def plain(label: Any) -> Label:
+    """A label as a built-in type. 1.0 is 1: a missing cell turns a column of integers to floats."""
+    if isinstance(label, np.generic):
+        label = label.item()
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return label if type(label) in (str, bool, int, float) else str(label)
+
+
+def from_array(array: Array, name: str) -> Column:
+    kind = array.dtype.kind
+    if kind in "fiu":
+        return Column("number", array, [])
+    if kind == "b":
+        return Column("category", array.astype(np.int8), [False, True])
+    if kind == "M":
+        return Column("date", (array - EPOCH) / SECOND, [])
+    if kind == "m":
+        return Column("number", array / SECOND, [])
+    if kind not in "OUST":
+        raise ValueError(f"Column {name!r} has type {array.dtype}, which a tree cannot split.")
+    position: dict[Any, int] = {}
+    try:
+        codes = [position.setdefault(cell, len(position)) for cell in array.tolist()]
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r} holds a cell that is no label or number ({error}): "
+            "each argument must be a string, a date or a number."
+        ) from None
+    return _from_objects(np.array(codes, np.int32), list(position), name)
+
+
+def from_series(series: nw.Series[Any], name: str) -> Column:
+    dtype, native = series.dtype, series.to_native()
+    if dtype.is_nested():
+        raise ValueError(f"Column {name!r} has type {dtype}, which a tree cannot split.")
+    if dtype.is_numeric():
+        as_is = dtype == nw.Float32 or (dtype.is_integer() and not series.null_count())
+        return from_array((series if as_is else series.cast(nw.Float64)).to_numpy(), name)
+    if dtype == nw.Date:
+        return from_array(series.cast(nw.Datetime("ms")).to_numpy(), name)
+    if isinstance(dtype, nw.Datetime | nw.Duration):
+        return from_array(series.to_numpy(), name)
+    # Each library's own dictionary encoding is many times faster than a shared route.
+    if series.implementation.is_polars():
+        text = dtype in (nw.Categorical, nw.Enum)
+        distinct = native.drop_nulls().unique()
+        if text or dtype == nw.String:
+            enum = series.implementation.to_native_namespace().Enum(distinct.cast(str))
+            codes = native.cast(enum).to_physical().cast(int).fill_null(-1)
+            return Column("category", codes.to_numpy(), distinct.to_list())
+        return from_array(np.array(native.to_list(), object), name)
+    if series.implementation.is_pyarrow():
+        encoded = native.dictionary_encode().combine_chunks()
+        codes, labels = encoded.indices.cast("int32").fill_null(-1), encoded.dictionary.to_pylist()
+        if dtype != nw.Categorical:
+            return _from_objects(codes.to_numpy(), labels, name)
+        return Column("category", codes.to_numpy(), labels)
+    if dtype in (nw.Categorical, nw.Enum):
+        return Column("category", native.array.codes, native.array.categories.tolist())
+    try:
+        codes, labels = native.factorize()
+    except TypeError:
+        return from_array(native.to_numpy(), name)
+    return _from_objects(codes, labels.tolist(), name)
+
+
+def _from_objects(codes: Array, labels: list[Any], name: str) -> Column:
+    """Python objects may all be numbers or all be dates; otherwise they are categories."""
+    labels = [None if _is_missing(label) else label for label in labels]
+    present = [label for label in labels if label is not None]
+    if all(isinstance(x, numbers.Real | Decimal) and not isinstance(x, bool) for x in present):
+        return Column("number", np.array([*labels, None], np.float64)[codes], [])
+    if all(isinstance(x, datetime.date | np.datetime64) for x in present):
+        return from_array(np.array([*map(_in_utc, labels), None], "datetime64[us]")[codes], name)
+    if all(isinstance(x, datetime.time) for x in present):
+        seconds = [
+            x and x.hour * 3600 + x.minute * 60 + x.second + x.microsecond / 1e6 for x in labels
+        ]
+        return Column("number", np.array([*seconds, None], np.float64)[codes], [])
+    return Column("category", codes, labels)
+
+
+def _is_missing(label: Any) -> bool:
+    # NaN and NaT differ from themselves; pandas' NA answers any comparison with itself.
+    return label is None or not isinstance(same := label == label, bool | np.bool_) or not same
+
+
+def _in_utc(moment: Any) -> Any:
+    aware = getattr(moment, "tzinfo", None) is not None
+    return moment.astimezone(datetime.UTC).replace(tzinfo=None) if aware else moment

@@ -1,0 +1,137 @@
+"""Model selection: cross-validate trees from simple to complex, and take the simplest of the best."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from gpudt.estimators import DecisionTree
+from gpudt.evaluation import rows_in_folds, tasks_of, watched
+from gpudt.experiment import Experiment, Progress, Variant, collect, settings_of
+from gpudt.learner import Learner, Problem
+from gpudt.metrics import is_several, make_metrics
+from gpudt.results import ValidationCurve
+from gpudt.settings import Settings, seed_of
+from gpudt_kernels.arrays import F64
+
+# Parameters whose every value is a cut of one grown tree, and which way makes the tree simpler.
+CUTS = {
+    "max_depth": -1,
+    "max_leaf_nodes": -1,
+    "significance": -1,
+    "confidence": -1,
+    "min_samples_split": 1,
+    "min_impurity_decrease": 1,
+    "ccp_alpha": 1,
+}
+# Trying a strength is choosing it, so these take the place of the default pruning.
+METHODS = {"significance": "chi2", "confidence": "pessimistic", "ccp_alpha": None}
+
+
+def validation_curve(
+    estimator: DecisionTree,
+    X: Any,
+    y: Any,
+    *,
+    param_name: str,
+    param_range: Iterable[Any],
+    cv: Any = 5,
+    scoring: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+    one_standard_error: bool = False,
+    progress: Progress | None = None,
+) -> ValidationCurve:
+    """Cross-validate each value of one parameter, and refit the simplest of the best.
+
+    Depth, leaf count, `min_samples_split`, `min_impurity_decrease` and the pruning strengths cost
+    one grown tree per fold, however many values are tried. With `one_standard_error`, every value
+    within one standard error of the best counts as best. Of several scorers the first decides.
+    The other parameters are those of `cross_validate`.
+    """
+    base, values = settings_of(estimator), list(param_range)
+    if not values:
+        raise ValueError("param_range is empty.")
+    fixed = {"random_state": seed_of(base.random_state)}
+    if base.prune == "cv" and param_name in METHODS and not base.early_stopping:
+        fixed["prune"] = (
+            base.pruning
+            if param_name == "ccp_alpha" and base.pruning != "cv"
+            else METHODS[param_name]
+        )  # type: ignore[assignment]
+    estimators = [clone(estimator).set_params(**{**fixed, param_name: value}) for value in values]
+    variants = [Variant(one, settings_of(one)) for one in estimators]
+
+    problem = Problem.read(base, X, y, sample_weight, groups)
+    metrics = make_metrics(scoring, problem, X)
+    rows = rows_in_folds(problem, cv)
+
+    def learner_for(settings: Settings, rows: int) -> Learner:
+        retyped = param_name == "categorical_features"
+        return Learner(
+            settings,
+            Problem.read(settings, X, y, sample_weight, groups) if retyped else problem,
+            rows,
+        )
+
+    if param_name in CUTS:
+        loosest = min(
+            variants,
+            key=lambda variant: _simplicity(param_name, getattr(variant.settings, param_name)),
+        )
+        rounds = [(loosest.settings, variants)]
+    else:
+        rounds = [(variant.settings, [variant]) for variant in variants]
+    first = learner_for(
+        replace(rounds[0][0], random_state=fixed["random_state"]), rows * len(rounds)
+    )
+    folds = first.folds(cv, groups=problem.groups)
+    runs = (
+        Experiment(some, metrics, train_scores=True).run(learner, tasks_of(folds, learner))
+        for settings, some in rounds
+        for learner in [
+            first if settings == first.settings else learner_for(settings, rows * len(rounds))
+        ]
+    )
+    done = watched(chain.from_iterable(runs), folds.n * len(rounds), progress)
+    outcomes = [
+        row
+        for i in range(0, len(done), folds.n)
+        for row in zip(*done[i : i + folds.n], strict=True)
+    ]
+    scores = collect(metrics, outcomes)
+
+    leaves = np.array([np.mean([one.trial.tree.n_leaves for one in row]) for row in outcomes])
+    good = _good_enough(next(iter(scores.test.values())), one_standard_error)
+    best = min(good, key=lambda i: (leaves[i], -_simplicity(param_name, values[i]), i))
+    model = learner_for(variants[best].settings, len(problem.table)).fit_all()
+    return ValidationCurve(
+        scores,
+        is_several(scoring),
+        param_name,
+        values,
+        leaves,
+        best,
+        estimators[best]._adopt(model),
+    )
+
+
+def _simplicity(name: str, value: Any) -> float:
+    return CUTS[name] * (np.inf if value is None else float(value)) if name in CUTS else 0
+
+
+def _good_enough(scores: F64, one_standard_error: bool) -> list[int]:
+    """The settings whose mean score [setting, fold] counts as the best."""
+    means, n_folds = scores.mean(axis=1), scores.shape[1]
+    if np.isnan(means).all():
+        raise ValueError("No value has a defined score on these folds.")
+    top = int(np.nanargmax(means))
+    margin = abs(means[top]) * 1e-12
+    if one_standard_error and n_folds > 1:
+        margin += scores[top].std(ddof=1) / np.sqrt(n_folds)
+    return [int(i) for i in np.flatnonzero(means >= means[top] - margin)]

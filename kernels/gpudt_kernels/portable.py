@@ -1,0 +1,78 @@
+"""The dialect in which a formula is written once for NumPy, CuPy, the CPU and CUDA.
+
+A function marked `@portable` or `@inlined` is plain Python. Called directly it works on scalars
+and, where it does not branch on its data, on whole arrays. Inside a kernel Numba compiles it, with
+`lowering.py` standing in for the primitives below. Nothing here imports Numba.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpudt_kernels.arrays import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# What `lowering.py` has yet to tell Numba about, and whether to inline each.
+unregistered: list[tuple[Callable[..., Any], bool]] = []
+
+
+def portable(function: Function) -> Function:
+    unregistered.append((function, False))
+    return function
+
+
+def inlined(function: Function) -> Function:
+    unregistered.append((function, True))
+    return function
+
+
+def at(array: Array, start: int) -> Array:
+    """The rest of `array` from `start` on. Kernels hold bare pointers, which have no slices."""
+    return array[start:]
+
+
+def times(a: Array, b: Array) -> Array:
+    """A product that is rounded before any sum. CUDA would otherwise fuse the two."""
+    return a * b
+
+
+def whole(x: Array) -> Array:
+    """`x` as int64, rounded towards zero."""
+    return x.astype(np.int64) if hasattr(x, "astype") else np.int64(x)
+
+
+def real(x: Array) -> Array:
+    return x.astype(np.float64) if hasattr(x, "astype") else np.float64(x)
+
+
+def bits(x: Array) -> Array:
+    """The bits of a float64, as int64."""
+    return real(x).view(np.int64)
+
+
+def from_bits(x: Array) -> Array:
+    return whole(x).view(np.float64)
+
+
+def every(condition: Array) -> bool:
+    return bool(np.all(condition))
+
+
+def select(condition: Array, yes: Array, no: Array) -> Array:
+    return np.where(condition, yes, no)[()]
+
+
+def prefetch(array: Array, index: int) -> None:
+    """Hint that `array[index]` is needed soon. Only compiled CPU code can act on it."""
+
+
+@inlined
+def larger(a: Array, b: Array) -> Array:
+    return select(a > b, a, b)
+
+
+@inlined
+def smaller(a: Array, b: Array) -> Array:
+    return select(a < b, a, b)
