@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from gpudt.evaluation import cross_validate as cross_validate
     from gpudt.evaluation import fit_many as fit_many
     from gpudt.evaluation import learning_curve as learning_curve
+    from gpudt.exports.model_file import load as load
     from gpudt.ranking import split_scores as split_scores
     from gpudt.selection import validation_curve as validation_curve
 
@@ -22,6 +23,7 @@ _HOMES = {
     "cross_validate": "evaluation",
     "fit_many": "evaluation",
     "learning_curve": "evaluation",
+    "load": "exports.model_file",
     "split_scores": "ranking",
     "validation_curve": "selection",
 }

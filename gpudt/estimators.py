@@ -12,6 +12,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Bunch
 
 from gpudt import devices, measures, pruning
+from gpudt.exports.methods import Exports
 from gpudt.learner import Learner, Problem
 from gpudt.model import Model
 from gpudt.settings import CONFIDENCE, SIGNIFICANCE, Settings
@@ -22,7 +23,7 @@ from gpudt_kernels.arrays import F64, I32, Array, to_host
 ROOT = np.zeros(1, np.int64)
 
 
-class DecisionTree(BaseEstimator):  # type: ignore[misc]
+class DecisionTree(Exports, BaseEstimator):  # type: ignore[misc]
     """What the classifier and the regressor share."""
 
     model_: Model

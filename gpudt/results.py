@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from gpudt.grid import Grid, Tabular
 from gpudt.learner import Problem
 from gpudt.metrics import Trial, answers
 from gpudt_kernels.arrays import F64, I64, Array
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 def _as_asked(by_metric: dict[str, Any], several: bool) -> Any:
@@ -68,6 +71,12 @@ class CrossValidation(Tabular):
         nodes, rows, stops = answers(self.problem, self.trials)
         n, truth = len(self.classes), self.problem.target.labels[rows].astype(np.int64)
         return np.bincount(truth * n + nodes.value.argmax(axis=1)[stops], None, n * n).reshape(n, n)
+
+    def plot(self, ax: Axes | None = None) -> Axes:
+        """Draw the confusion matrix, shaded by each true class's shares."""
+        from gpudt.exports import charts
+
+        return charts.confusion_matrix(self, ax)
 
     def grid(self) -> Grid:
         rows = [
@@ -139,6 +148,12 @@ class LearningCurve(Curve):
 
     train_sizes: I64
 
+    def plot(self, ax: Axes | None = None, *, metric: str | None = None) -> Axes:
+        """Draw the scores with their spread, and mark the last. `metric` picks a scorer."""
+        from gpudt.exports import charts
+
+        return charts.learning_curve(self, ax, metric)
+
     def grid(self) -> Grid:
         return self._grid("Learning curve", {"rows": [f"{n:,}" for n in self.train_sizes]})
 
@@ -156,6 +171,12 @@ class ValidationCurve(Curve):
     @property
     def best_value(self) -> Any:
         return self.param_range[self.best_index]
+
+    def plot(self, ax: Axes | None = None, *, metric: str | None = None) -> Axes:
+        """Draw the scores with their spread, and mark the choice. `metric` picks a scorer."""
+        from gpudt.exports import charts
+
+        return charts.validation_curve(self, ax, metric)
 
     def grid(self) -> Grid:
         values = [

@@ -1,0 +1,237 @@
+"""The model file: versioned JSON that runs no code. docs/exports.md describes the format."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from gpudt import limits
+from gpudt.estimators import DecisionTree, DecisionTreeClassifier, DecisionTreeRegressor
+from gpudt.exports.validation import check_model, require
+from gpudt.files import atomic_path
+from gpudt.model import Attribute, Model
+from gpudt.tree import Tree
+from gpudt_kernels.arrays import Array
+
+FORMAT, VERSION = "gpudt-tree", 1
+MACHINE = ("device", "n_jobs")  # these never change the tree, so the file leaves them out
+ARRAYS = {
+    "attribute": "int32",
+    "threshold": "float64",
+    "n_children": "int32",
+    "missing": "int32",
+    "saw_missing": "bool",
+    "unseen": "int32",
+    "n_categories": "int32",
+    "category": "int32",
+    "category_branch": "int32",
+    "rows": "int64",
+    "weight": "float64",
+    "value": "float64",
+    "squared_error": "float64",
+}
+# For each type of list, what JSON may put in it.
+ELEMENTS: dict[str, set[type]] = {
+    "bool": {bool},
+    "str": {str},
+    "object": {str},
+    **{f"{sign}int{bits}": {int} for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": {int, float, str, type(None)} for bits in (16, 32, 64)},
+}
+INFINITIES = {np.inf: "inf", -np.inf: "-inf"}  # JSON has no such numbers
+LABELS: dict[str, type] = {"str": str, "bool": bool, "int": int, "float": float}
+
+
+def save(estimator: DecisionTree, path: str | os.PathLike[str]) -> None:
+    data = to_json(estimator).encode()
+    limits.refuse_over(limits.MAX_MODEL_BYTES, len(data), "bytes in the model file")
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(data)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The fitted estimator that `save` wrote. A damaged or newer file raises ValueError."""
+    try:
+        limits.refuse_over(limits.MAX_MODEL_BYTES, os.path.getsize(path), "bytes in it")
+        with open(path, "rb") as file:
+            data = file.read(limits.MAX_MODEL_BYTES)
+        return _estimator(_parse(data))
+    except ValueError as error:
+        raise ValueError(f"Cannot load the model {os.fspath(path)!r}. {error}") from None
+
+
+def to_json(estimator: DecisionTree) -> str:
+    model = estimator._model()
+    tested = set(np.unique(model.tree.attribute).tolist())
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "parameters": _written_parameters(estimator.get_params(deep=False)),
+        "target": model.target,
+        "classes": None if model.classes is None else _written_classes(model.classes),
+        "named": model.named,
+        "attributes": [
+            # The values of a column that is never tested may be people's names.
+            _written_attribute(one if i in tested else replace(one, categories=()))
+            for i, one in enumerate(model.attributes)
+        ],
+        "tree": {name: _written(getattr(model.tree, name).ravel()) for name in ARRAYS},
+    }
+    return json.dumps(document, allow_nan=False, separators=(",", ":")) + "\n"
+
+
+def _written(array: Array) -> list[Any]:
+    if array.dtype.kind != "f":
+        return list(array.tolist())
+    cells = array.astype(np.float64).astype(object)
+    cells[np.isnan(array)] = None
+    for infinity, text in INFINITIES.items():
+        cells[array == infinity] = text
+    return list(cells.tolist())
+
+
+def _written_classes(classes: Array) -> dict[str, Any]:
+    kind = "str" if classes.dtype.kind == "U" else classes.dtype.name
+    if kind == "object" and not isinstance(classes[0], str):
+        kind = "int"  # too large for NumPy
+    return {"type": kind, "labels": _written(classes)}
+
+
+def _written_attribute(attribute: Attribute) -> dict[str, Any]:
+    written: dict[str, Any] = {"name": attribute.name, "kind": attribute.kind}
+    if labels := attribute.categories:
+        kind = type(labels[0]).__name__
+        cells = _written(np.array(labels)) if kind == "float" else labels
+        written["categories"] = {"type": kind, "labels": cells}
+    return written
+
+
+def _written_parameters(parameters: dict[str, Any]) -> dict[str, Any]:
+    """The parameters that are plain data. A splitter, a list of folds or a generator is not."""
+    written = {}
+    for name, value in parameters.items():
+        if isinstance(value, Mapping):
+            value = {"pairs": [[_plain(key), _plain(each)] for key, each in value.items()]}
+        elif name == "categorical_features" and not (value is None or np.isscalar(value)):
+            value = sorted(value, key=str) if isinstance(value, set) else value
+            value = [_plain(each) for each in value]
+        elif value is None or np.isscalar(value):
+            value = _plain(value)
+        else:
+            continue
+        if name not in MACHINE:
+            written[name] = value
+    return written
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return {"number": INFINITIES[value]} if value in INFINITIES else value
+
+
+def _parse(data: bytes) -> dict[str, Any]:
+    try:
+        document = json.loads(data)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"It is not JSON, or it is cut short ({error}).") from None
+    if not (isinstance(document, dict) and document.get("format") == FORMAT):
+        raise ValueError("It is not a gpudt model file.")
+    version = _field(document, "version", int)
+    if version > VERSION:
+        raise ValueError(
+            f"It has format version {version}, and this gpudt reads up to {VERSION}. Upgrade gpudt."
+        )
+    require(version >= 1, "its version is below 1")
+    return document
+
+
+def _estimator(document: dict[str, Any]) -> DecisionTree:
+    classes = None
+    if (listed := _field(document, "classes", dict, type(None))) is not None:
+        kind = _field(listed, "type", str)
+        classes = (
+            np.array(_labels(listed), object) if kind == "int" else _array(listed, "labels", kind)
+        )
+    stored = _field(document, "tree", dict)
+    arrays = {name: _array(stored, name, kind) for name, kind in ARRAYS.items()}
+    shape = (len(arrays["attribute"]), 1 if classes is None else len(classes))
+    require(arrays["value"].size == shape[0] * shape[1], "'value' has the wrong length")
+    model = Model(
+        Tree(**arrays | {"value": arrays["value"].reshape(shape)}),
+        tuple(map(_attribute, _field(document, "attributes", list))),
+        _field(document, "named", bool),
+        _field(document, "target", str),
+        classes,
+    )
+    check_model(model)
+    estimator: DecisionTree = (
+        DecisionTreeRegressor() if classes is None else DecisionTreeClassifier()
+    )
+    known = estimator.get_params().keys() - MACHINE
+    parameters = _field(document, "parameters", dict)
+    vars(estimator).update(
+        {name: _parameter(parameters[name]) for name in known & parameters.keys()}
+    )
+    try:
+        estimator._settings()
+    except OverflowError:
+        require(False, "a parameter is too large")
+    return estimator._adopt(model)
+
+
+def _field(holder: Any, name: str, *types: type) -> Any:
+    require(isinstance(holder, dict) and name in holder, f"{name!r} is absent")
+    require(type(holder[name]) in types, f"{name!r} has the wrong type")
+    return holder[name]
+
+
+def _array(holder: Any, name: str, kind: str) -> Array:
+    cells = _field(holder, name, list)
+    found = set(map(type, cells))
+    require(kind in ELEMENTS and found <= ELEMENTS[kind], f"{name!r} holds the wrong type")
+    if str in found and kind.startswith("float"):
+        words = {cell for cell in cells if type(cell) is str}
+        require(words <= {*INFINITIES.values()}, f"{name!r} holds text")
+    elif kind == "str":  # NumPy pads each label to the longest
+        padded = 4 * len(cells) * max(map(len, cells), default=0)
+        limits.refuse_over(limits.MAX_MODEL_BYTES, padded, "bytes in its class labels")
+    try:
+        with np.errstate(over="raise"):
+            return np.array(cells, kind)
+    except (OverflowError, FloatingPointError):
+        raise ValueError(f"It is damaged: {name!r} holds a number out of range.") from None
+
+
+def _labels(listed: Any) -> list[Any]:
+    kind = _field(listed, "type", str)
+    if kind == "float":
+        return list(_array(listed, "labels", "float64").tolist())
+    labels: list[Any] = _field(listed, "labels", list)
+    require(set(map(type, labels)) <= {LABELS.get(kind)}, "'labels' holds the wrong type")
+    return labels
+
+
+def _attribute(stored: Any) -> Attribute:
+    name, kind = _field(stored, "name", str), _field(stored, "kind", str)
+    labels = _labels(stored["categories"]) if "categories" in stored else []
+    return Attribute(name, kind, tuple(labels))
+
+
+def _parameter(stored: Any) -> Any:
+    if isinstance(stored, dict) and "pairs" in stored:
+        pairs = _field(stored, "pairs", list)
+        require(all(type(pair) is list and len(pair) == 2 for pair in pairs), "a pair is not one")
+        return {_scalar(key): _scalar(value) for key, value in pairs}
+    return list(map(_scalar, stored)) if isinstance(stored, list) else _scalar(stored)
+
+
+def _scalar(stored: Any) -> Any:
+    if stored in ({"number": text} for text in INFINITIES.values()):
+        return float(stored["number"])
+    require(not isinstance(stored, list | dict), "a parameter is nested")
+    return stored

@@ -1,0 +1,43 @@
+"""The colours and the type that all pictures share."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+from unicodedata import east_asian_width
+
+from matplotlib import font_manager
+from matplotlib.ft2font import LoadFlags
+
+# Okabe and Ito's palette, which stays distinct under the common kinds of colour blindness.
+PALETTE = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#F0E442")
+INK, MUTED, RULE, OTHER = "#1F2933", "#5F6B76", "#D3D9DF", "#A5ADB5"
+FONT = "DejaVu Sans"  # comes with matplotlib, and is wider than the fonts that browsers pick
+WIDER_SCRIPTS = ("Noto Sans CJK JP", "Microsoft YaHei", "Malgun Gothic", "Arial Unicode MS")
+
+
+@cache
+def lettering() -> dict[str, Any]:
+    """Options under which matplotlib draws users' text as it is."""
+    installed = font_manager.get_font_names()
+    family = [FONT, *(name for name in WIDER_SCRIPTS if name in installed)]
+    return {"parse_math": False, "usetex": False, "family": family}
+
+
+def text_width(text: str, size: float, bold: bool = False) -> float:
+    return size * sum(_advance(character, bold) for character in text)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+@cache
+def _advance(character: str, bold: bool) -> float:
+    """A character's width, as a share of the font size."""
+    wanted = font_manager.FontProperties(FONT, weight="bold" if bold else "normal")
+    font = font_manager.get_font(font_manager.findfont(wanted))
+    if east_asian_width(character) in "WF" or not font.get_char_index(ord(character)):
+        return 1.2
+    font.set_size(100, 72)
+    return float(font.load_char(ord(character), LoadFlags.NO_HINTING).linearHoriAdvance) / 6553600

@@ -1,0 +1,98 @@
+"""What a model from a file must satisfy. Kernels follow its arrays with no bounds checks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import fields
+from itertools import pairwise
+from typing import Any, get_args
+
+import numpy as np
+
+from gpudt import limits
+from gpudt.model import Kind, Model
+from gpudt.tree import LEAF, STOP, Tree
+
+
+def require(holds: Any, fault: str) -> None:
+    if not np.all(holds):
+        raise ValueError(f"It is damaged: {fault}.")
+
+
+def check_model(model: Model) -> None:
+    _check_names(model)
+    _check_shape(model.tree)
+    _check_tests(model)
+    _check_contents(model)
+
+
+def _check_names(model: Model) -> None:
+    attributes = model.attributes
+    require(len(attributes) > 0, "it has no attributes")
+    limits.refuse_over(limits.MAX_COLUMNS, len(attributes), "attributes")
+    require(len({a.name for a in attributes}) == len(attributes), "two attributes share a name")
+    require({a.kind for a in attributes} <= {*get_args(Kind)}, "an attribute is of no known kind")
+    for attribute in attributes:
+        if attribute.categories:
+            limits.refuse_over(limits.MAX_CATEGORIES, len(attribute.categories), "categories")
+            require(attribute.kind == "category", "a number or a date has categories")
+            require(_ascending(attribute.categories), "categories repeat or are out of order")
+    if model.classes is not None:
+        limits.refuse_over(limits.MAX_CLASSES, len(model.classes), "classes")
+        require(
+            _ascending(model.classes.tolist()), "classes are absent, repeat or are out of order"
+        )
+
+
+def _ascending(labels: Sequence[Any]) -> bool:
+    return bool(labels) and labels[0] == labels[0] and all(a < b for a, b in pairwise(labels))
+
+
+def _check_shape(tree: Tree) -> None:
+    require(len(tree) > 0, "it has no nodes")
+    require(tree.n_categories >= 0, "'n_categories' is negative")
+    for field in fields(tree):
+        length = tree.category_start[-1] if field.name.startswith("category") else len(tree)
+        require(len(getattr(tree, field.name)) == length, f"{field.name!r} has the wrong length")
+    require(tree.n_children >= 0, "'n_children' is negative")
+    require(tree.n_children.sum(dtype=np.int64) == len(tree) - 1, "children and nodes do not match")
+    require(tree.first_child > np.arange(len(tree)), "its nodes form a cycle")
+
+
+def _check_tests(model: Model) -> None:
+    tree = model.tree
+    in_range = (tree.attribute >= LEAF) & (tree.attribute < len(model.attributes))
+    require(in_range, "a node tests an attribute that is out of range")
+    tests = tree.attribute != LEAF
+    by_category = tests & np.array([a.kind == "category" for a in model.attributes])[tree.attribute]
+    ordered = tests & ~by_category
+    fitting = np.where(by_category, tree.n_children >= 2, tree.n_children == 2 * ordered)
+    require(fitting, "a node has the wrong number of children")
+    require(np.isnan(tree.threshold) != ordered, "a threshold is absent or out of place")
+    require((tree.n_categories > 0) == by_category, "categories are absent or out of place")
+    for branch in (tree.missing, tree.unseen):
+        require((branch >= STOP) & (branch < tree.n_children), "a branch is out of range")
+    may_stop = ~ordered & (tree.unseen == STOP)
+    require(may_stop | (tree.missing != STOP), "a binary test sends missing values nowhere")
+
+    owner = np.repeat(np.arange(len(tree)), tree.n_categories)
+    known = np.array([len(a.categories) for a in model.attributes])[tree.attribute[owner]]
+    require((tree.category >= 0) & (tree.category < known), "a category is out of range")
+    require(np.diff(owner << 32 | tree.category) > 0, "a node's categories are out of order")
+    branch = tree.category_branch
+    require((branch >= 0) & (branch < tree.n_children[owner]), "a branch is out of range")
+
+
+def _check_contents(model: Model) -> None:
+    tree = model.tree
+    require((tree.rows > 0) & (tree.rows <= limits.MAX_ROWS), "a row count is out of range")
+    below = tree.over_children(tree.rows.astype(np.float64))
+    require((below == tree.rows) | (tree.n_children == 0), "row counts do not add up")
+    require(np.isfinite(tree.weight) & (tree.weight > 0), "a weight is not a positive number")
+    require(tree.squared_error >= 0, "a squared error is negative or absent")
+    if model.classes is None:
+        require(np.abs(tree.value) <= 2 * limits.MAX_TARGET, "a mean is out of range")
+        return
+    within = (tree.value >= 0) & (tree.value <= tree.weight[:, None])
+    require(within, "a class weight is out of range")
+    require(np.abs(model.shares.sum(axis=1) - 1) < 1e-6, "class weights do not add up")
