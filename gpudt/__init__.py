@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from gpudt.evaluation import fit_many as fit_many
     from gpudt.evaluation import learning_curve as learning_curve
     from gpudt.exports.model_file import load as load
+    from gpudt.exports.reporting.page import report as report
     from gpudt.ranking import split_scores as split_scores
+    from gpudt.reading import read_table as read_table
     from gpudt.selection import validation_curve as validation_curve
 
 __version__ = "0.1.0"
@@ -24,6 +26,8 @@ _HOMES = {
     "fit_many": "evaluation",
     "learning_curve": "evaluation",
     "load": "exports.model_file",
+    "report": "exports.reporting.page",
+    "read_table": "reading",
     "split_scores": "ranking",
     "validation_curve": "selection",
 }

@@ -1,0 +1,173 @@
+"""One column of a file, and its values as numbers, as dates or as categories."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpudt.reading import dates, numbers
+from gpudt.reading.options import DateOrder, ReadError, quoted
+
+SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
+MISSING = ("", "?", "NULL", "\\N", "NaN", *SHEET_ERRORS)
+# Among categories these may be real values, as NA is North America.
+MISSING_QUANTITY = ("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "missing")
+MISSING_QUANTITY += ("-", "--", "\u2013", "\u2014", ".")
+PADDING = " \t\r\n\0\u00a0\u2009\u202f\u3000\ufeff"
+
+
+class Cells:
+    """Text is judged by its distinct values. A column that the file has typed keeps its type."""
+
+    def __init__(
+        self, name: str, column: pa.ChunkedArray, missing: Sequence[str], rows_above: int = 0
+    ) -> None:
+        if pa.types.is_dictionary(column.type):
+            column = column.cast(column.type.value_type)
+        self.name, self.column, self.rows_above = name, column, rows_above
+        self.missing = [marker.strip() for marker in missing]
+        self.is_text = pa.types.is_string(column.type)
+
+    @cached_property
+    def _encoded(self) -> pa.DictionaryArray:
+        text = self.column.cast(pa.string()).cast(pa.large_string())
+        encoded = text.dictionary_encode().combine_chunks()
+        return pa.DictionaryArray.from_arrays(encoded.indices, encoded.dictionary.cast(pa.string()))
+
+    @property
+    def written(self) -> pa.Array:
+        """[distinct] the cells as the file has them."""
+        return self._encoded.dictionary
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """[distinct] how many rows hold each."""
+        return np.bincount(self._encoded.indices.drop_null(), minlength=len(self.written))
+
+    @cached_property
+    def labels(self) -> pa.Array:
+        """[distinct] the cells as categories; null if missing."""
+        text = pc.utf8_trim(self.written, PADDING)
+        if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+            text = pa.array([unicodedata.normalize("NFC", x) for x in text.to_pylist()])
+        return _without(text, text, [*MISSING, *self.missing])
+
+    @cached_property
+    def quantities(self) -> pa.Array:
+        """[distinct] the cells that must each be a number or a date if the column is to be one."""
+        return _without(self.labels, pc.utf8_lower(self.labels), MISSING_QUANTITY)
+
+    def spread(self, values: pa.Array) -> pa.Array:
+        """[row] from [distinct]."""
+        return values.take(self._encoded.indices)
+
+    @cached_property
+    def plain(self) -> pa.ChunkedArray | None:
+        """The numbers, if all are written as a program would. This spares big files the rest."""
+        kind = self.column.type
+        if pa.types.is_decimal(kind):  # through text, which rounds to the nearest float
+            return self.column.cast(pa.string()).cast(pa.float64())
+        if not self.is_text:
+            return self.column if pa.types.is_integer(kind) or pa.types.is_floating(kind) else None
+        # A cast that fails is slow, so a few cells go first.
+        if self._plain(self.column.slice(0, 64)) is None:
+            return None
+        return self._plain(self.column)
+
+    def _plain(self, column: pa.ChunkedArray) -> pa.ChunkedArray | None:
+        chunks, clean = [], True
+        for chunk in column.chunks:
+            values = _floats(chunk) if clean else None
+            if values is None:
+                text, clean = pc.ascii_trim_whitespace(chunk), False
+                values = _floats(_without(text, text, [*MISSING, *self.missing, "NA", "N/A"]))
+            if values is None:
+                return None
+            chunks.append(values)
+        return pa.chunked_array(chunks, pa.float64())
+
+    def number_clues(self) -> numbers.Clues:
+        if not self.is_text:
+            return {}
+        if self.plain is None:
+            return numbers.find_clues(self.quantities)
+        clues: numbers.Clues = {}
+        for chunk in [*self.column.slice(0, 64).chunks, *self.column.chunks]:
+            if "." not in clues:
+                pointed = chunk.filter(pc.match_substring(chunk, ".")).unique()
+                clues |= numbers.find_clues(pc.ascii_trim_whitespace(pointed))
+        return clues
+
+    def date_clues(self) -> numbers.Clues:
+        return dates.find_clues(self.quantities) if self.is_text else {}
+
+    def as_numbers(self, decimal: str) -> pa.ChunkedArray:
+        if self.plain is not None and (decimal == "." or not self.is_text):
+            values = self.plain
+        else:
+            parsed = numbers.parse(self.quantities, decimal)
+            values = pa.chunked_array([self._all_of(parsed, "a number")])
+        markers = []
+        for marker in self.missing:
+            with suppress(ValueError):
+                markers.append(float(marker.replace(",", ".")))
+        absent = pc.is_nan(values)
+        for number in markers:
+            absent = pc.or_(absent, pc.equal(values.cast(pa.float64(), safe=False), number))
+        return pc.if_else(absent, None, values) if pc.any(absent).as_py() else values
+
+    def as_dates(self, order: DateOrder) -> pa.ChunkedArray:
+        if is_date(self.column.type):
+            return self.column
+        return pa.chunked_array([self._all_of(dates.parse(self.quantities, order), "a date")])
+
+    def as_categories(self, labels: pa.Array | None = None) -> pa.ChunkedArray:
+        merged = (self.labels if labels is None else labels).dictionary_encode()
+        codes = self.spread(merged.indices)
+        return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, merged.dictionary)])
+
+    def strays(self, parsed: pa.Array) -> np.ndarray:
+        """[distinct] the cells that are neither missing nor among the `parsed`."""
+        stray = pc.and_(self.quantities.is_valid(), parsed.is_null())
+        return np.asarray(stray.to_numpy(zero_copy_only=False))
+
+    def _all_of(self, parsed: pa.Array, what: str) -> pa.Array:
+        if (strays := self.strays(parsed)).any():
+            raise StrayCell(self, int(strays.argmax()), what)
+        return self.spread(parsed)
+
+    def row_of(self, distinct: int) -> int:
+        """The first data row, counted from 1, that holds a value."""
+        return int(self.rows_above + pc.index(self._encoded.indices, distinct).as_py() + 1)
+
+
+class StrayCell(ReadError):
+    """A cell that does not fit its column's kind."""
+
+    def __init__(self, cells: Cells, distinct: int, what: str) -> None:
+        self.row, text = cells.row_of(distinct), quoted(cells.labels[distinct].as_py())
+        super().__init__(
+            f"Column {quoted(cells.name)} has {text} in data row {self.row:,}, which is not "
+            f"{what} like the others. Mend it, or add --missing {text} if it means no value."
+        )
+
+
+def is_date(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_timestamp(kind) or pa.types.is_date(kind))
+
+
+def _without(text: pa.Array, keys: pa.Array, markers: Sequence[str]) -> pa.Array:
+    return pc.if_else(pc.is_in(keys, pa.array(markers, pa.string())), None, text)
+
+
+def _floats(text: pa.Array) -> pa.Array | None:
+    try:
+        return text.cast(pa.float64())
+    except pa.ArrowInvalid:
+        return None

@@ -1,0 +1,59 @@
+"""Spreadsheets, through calamine."""
+
+from __future__ import annotations
+
+import datetime
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+from gpudt.reading.layout import HEAD, find_layout
+from gpudt.reading.options import Options, ReadError, find_name, listed, quoted
+from gpudt.reading.source import Source
+
+
+def open_workbook(path: Path, options: Options) -> Source:
+    try:
+        with CalamineWorkbook.from_path(path) as book:
+            name = _choose_sheet(book, options.sheet)
+            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            others = [other for other in book.sheet_names if other != name]
+    except CalamineError as error:
+        raise ReadError(f"The file cannot be read as a workbook: {error}") from None
+    head = [[_text(cell, ".") for cell in row] for row in rows[: (options.skip or 0) + HEAD]]
+    header, first, notes = find_layout(head, options)
+    if others and options.sheet is None:
+        notes.insert(0, f"Read the sheet {quoted(name)}; --sheet chooses {listed(others)}.")
+    columns = [_column([row[i] for row in rows[first:]], options) for i in range(len(header))]
+    return Source(header, lambda: iter([pa.table(columns, names=header)]), notes)
+
+
+def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None) -> str:
+    if wanted is not None:
+        return find_name(wanted, book.sheet_names, "sheet")
+    shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    # A sheet of notes has one column, and a chart none.
+    tables = (name for name in shown if book.get_sheet_by_name(name).width > 1)
+    return next(tables, (shown or book.sheet_names)[0])
+
+
+def _column(cells: Sequence[Any], options: Options) -> pa.Array:
+    if all(cell == "" or type(cell) in (int, float) for cell in cells):
+        return pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
+    return pa.array([_text(cell, options.decimal or ".") for cell in cells], pa.string())
+
+
+def _text(cell: Any, decimal: str) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, datetime.timedelta):
+        cell = cell.total_seconds()
+    if isinstance(cell, float):
+        text = repr(cell).removesuffix(".0")
+        # A stored 1.234 is no thousand, and a fourth decimal says so.
+        return (text + "0" * bool(re.search(r"\.\d{3}$", text))).replace(".", decimal)
+    return str(cell)
