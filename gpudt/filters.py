@@ -38,7 +38,8 @@ class WithinLimits:
         )
         priority = np.minimum(self.inherited, fall)
         least = self.settings.min_impurity_decrease * self.root_weight
-        if limit := self.settings.max_leaf_nodes:
+        # Early stopping may drop a leader, and its leaves would then go to a lower split.
+        if (limit := self.settings.max_leaf_nodes) and not self.settings.early_stopping:
             tests = above.splits.n_children > 0
             leaders = np.append(self.leaders, priority[tests])
             owners = np.append(self.owners, above.tree[tests])

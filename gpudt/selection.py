@@ -1,10 +1,9 @@
-"""Model selection: cross-validate trees from simple to complex, and take the simplest of the best."""
+"""Model selection: cross-validate trees from simple to complex; take the simplest of the best."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.base import clone
 
 from gpudt.estimators import DecisionTree
 from gpudt.evaluation import rows_in_folds, tasks_of, watched
-from gpudt.experiment import Experiment, Progress, Variant, collect, settings_of
+from gpudt.experiment import Experiment, Outcome, Progress, Variant, collect, settings_of
 from gpudt.learner import Learner, Problem
 from gpudt.metrics import is_several, make_metrics
 from gpudt.results import ValidationCurve
@@ -57,48 +56,34 @@ def validation_curve(
     base, values = settings_of(estimator), list(param_range)
     if not values:
         raise ValueError("param_range is empty.")
-    fixed = {"random_state": seed_of(base.random_state)}
+    seed = seed_of(base.random_state)
+    fixed: dict[str, Any] = {"random_state": seed}
     if base.prune == "cv" and param_name in METHODS and not base.early_stopping:
-        fixed["prune"] = (
-            base.pruning
-            if param_name == "ccp_alpha" and base.pruning != "cv"
-            else METHODS[param_name]
-        )  # type: ignore[assignment]
-    estimators = [clone(estimator).set_params(**{**fixed, param_name: value}) for value in values]
+        fixed["prune"] = METHODS[param_name] or replace(base, ccp_alpha=np.inf).pruning
+    estimators = [clone(estimator).set_params(**fixed | {param_name: value}) for value in values]
     variants = [Variant(one, settings_of(one)) for one in estimators]
+    rounds = _rounds(param_name, variants)
 
     problem = Problem.read(base, X, y, sample_weight, groups)
     metrics = make_metrics(scoring, problem, X)
-    rows = rows_in_folds(problem, cv)
+    rows = rows_in_folds(problem, cv) * len(rounds)
 
     def learner_for(settings: Settings, rows: int) -> Learner:
-        retyped = param_name == "categorical_features"
-        return Learner(
-            settings,
-            Problem.read(settings, X, y, sample_weight, groups) if retyped else problem,
-            rows,
-        )
+        if param_name == "categorical_features":
+            return Learner(settings, Problem.read(settings, X, y, sample_weight, groups), rows)
+        return Learner(settings, problem, rows)
 
-    if param_name in CUTS:
-        loosest = min(
-            variants,
-            key=lambda variant: _simplicity(param_name, getattr(variant.settings, param_name)),
-        )
-        rounds = [(loosest.settings, variants)]
-    else:
-        rounds = [(variant.settings, [variant]) for variant in variants]
-    first = learner_for(
-        replace(rounds[0][0], random_state=fixed["random_state"]), rows * len(rounds)
-    )
+    first = learner_for(replace(rounds[0][0], random_state=seed), rows)
     folds = first.folds(cv, groups=problem.groups)
-    runs = (
-        Experiment(some, metrics, train_scores=True).run(learner, tasks_of(folds, learner))
-        for settings, some in rounds
-        for learner in [
-            first if settings == first.settings else learner_for(settings, rows * len(rounds))
-        ]
-    )
-    done = watched(chain.from_iterable(runs), folds.n * len(rounds), progress)
+
+    def runs() -> Iterator[list[Outcome]]:
+        for settings, some in rounds:
+            shared = settings is rounds[0][0] and param_name != "random_state"
+            learner = first if shared else learner_for(settings, rows)
+            experiment = Experiment(some, metrics, train_scores=True)
+            yield from experiment.run(learner, tasks_of(folds, learner))
+
+    done = watched(runs(), folds.n * len(rounds), progress)
     outcomes = [
         row
         for i in range(0, len(done), folds.n)
@@ -119,6 +104,17 @@ def validation_curve(
         best,
         estimators[best]._adopt(model),
     )
+
+
+def _rounds(name: str, variants: list[Variant]) -> list[tuple[Settings, list[Variant]]]:
+    """The settings to grow under, each with the variants that are cuts of its trees."""
+    if name not in CUTS:
+        return [(variant.settings, [variant]) for variant in variants]
+    loosest = min((v.settings for v in variants), key=lambda s: _simplicity(name, getattr(s, name)))
+    if name == "min_samples_split":
+        # A tighter limit frees leaves for splits that the loosest tree had no room for.
+        loosest = replace(loosest, max_leaf_nodes=None)
+    return [(loosest, variants)]
 
 
 def _simplicity(name: str, value: Any) -> float:
