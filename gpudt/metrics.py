@@ -17,6 +17,8 @@ from gpudt.tree import Tree
 from gpudt_kernels.arrays import F64, I32, Array, offsets
 
 SklearnScorer = type(get_scorer("accuracy"))
+# Like accuracy, these are means over rows, so that even one row defines them.
+ROW_LOSSES = {"neg_mean_squared_error": np.square, "neg_mean_absolute_error": np.abs}
 
 
 class Trial(NamedTuple):
@@ -44,7 +46,7 @@ class _Classes(ClassifierMixin, _Answers):  # type: ignore[misc]
 
 class _Means(RegressorMixin, _Answers):  # type: ignore[misc]
     def predict(self, stops: I32) -> F64:
-        return self.value[stops, 0]
+        return np.asarray(self.value[stops, 0])
 
 
 def answers(problem: Problem, trials: Sequence[Trial]) -> tuple[_Answers, I32, I32]:
@@ -69,6 +71,7 @@ class Metric:
             raise ValueError(f"scoring must be a scikit-learn scorer or its name; got {scoring!r}.")
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
         self.scorer = get_scorer(scoring)
+        self.loss = ROW_LOSSES.get(scoring) if regression and isinstance(scoring, str) else None
         # Any other callable may look at the estimator or at X, so it gets the real ones.
         self.needs_estimator = not isinstance(self.scorer, SklearnScorer)
 
@@ -87,6 +90,11 @@ class Metric:
         if self.needs_estimator:
             X = _safe_indexing(self.X, trial.rows)
             return float(self.scorer(estimator(), X, target.at(trial.rows), **weights))
+        if weights and len(trial.rows) == 1:
+            return np.nan  # its weight would cancel out
+        if self.loss is not None:
+            losses = self.loss(trial.tree.value[trial.stops, 0] - target.numbers[trial.rows])
+            return -float(np.average(losses, weights=weights.get("sample_weight")))
         if self.is_default and target.classes is not None:
             answer = trial.tree.value.argmax(axis=1).astype(np.uint16)
             right = answer.take(trial.stops) == target.labels.take(trial.rows)
@@ -95,7 +103,7 @@ class Metric:
                 if weights
                 else np.count_nonzero(right) / len(right)
             )
-        if len(trial.rows) == 1:
+        if len(trial.rows) == 1 or (self.is_default and self._all_equal(trial.rows)):
             return np.nan
         with warnings.catch_warnings():
             warnings.simplefilter("error", UndefinedMetricWarning)
@@ -109,6 +117,12 @@ class Metric:
         return float(
             self.scorer(stand_in, stops, self.problem.target.at(rows), **self._weights(rows))
         )
+
+    def _all_equal(self, rows: I32) -> bool:
+        """Whether R squared would divide by zero, for which scikit-learn substitutes 0 or 1."""
+        weights = self.problem.weights
+        counted = rows if weights is None else rows[weights[rows] > 0]
+        return not np.ptp(self.problem.target.numbers[counted])
 
     def _weights(self, rows: I32) -> dict[str, F64]:
         weights = self.problem.weights
