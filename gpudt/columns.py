@@ -63,13 +63,27 @@ def plain(label: Any) -> Label:
     """A label as a built-in type. 1.0 is 1: a missing cell turns a column of integers to floats."""
     if isinstance(label, np.generic):
         label = label.item()
+    if isinstance(label, bytes):
+        return label.decode(errors="backslashreplace")
     if isinstance(label, float) and label.is_integer():
         return int(label)
     return label if type(label) in (str, bool, int, float) else str(label)
 
 
+def unmasked(array: Array) -> Array:
+    """A masked array with NaN in its masked cells; anything else as it is."""
+    if not isinstance(array, np.ma.MaskedArray):
+        return array
+    if not np.ma.is_masked(array):
+        return array.data
+    cells = array.data if array.dtype.kind in "fiu" else array.data.astype(object)
+    return np.where(array.mask, np.nan, cells)
+
+
 def from_array(array: Array, name: str) -> Column:
     kind = array.dtype.kind
+    if array.ndim != 1:
+        raise ValueError(f"Column {name!r} holds several values a row. Give each its own column.")
     if kind in "fiu":
         return Column("number", array, [])
     if kind == "b":
@@ -104,9 +118,8 @@ def from_series(series: nw.Series[Any], name: str) -> Column:
         return from_array(series.to_numpy(), name)
     # Each library's own dictionary encoding is many times faster than a shared route.
     if series.implementation.is_polars():
-        text = dtype in (nw.Categorical, nw.Enum)
-        distinct = native.drop_nulls().unique()
-        if text or dtype == nw.String:
+        if dtype in (nw.Categorical, nw.Enum, nw.String):
+            distinct = native.drop_nulls().unique()
             enum = series.implementation.to_native_namespace().Enum(distinct.cast(str))
             codes = native.cast(enum).to_physical().cast(int).fill_null(-1)
             return Column("category", codes.to_numpy(), distinct.to_list())
@@ -117,20 +130,28 @@ def from_series(series: nw.Series[Any], name: str) -> Column:
         if dtype != nw.Categorical:
             return _from_objects(codes.to_numpy(), labels, name)
         return Column("category", codes.to_numpy(), labels)
-    if dtype in (nw.Categorical, nw.Enum):
+    if hasattr(native.array, "codes"):
         return Column("category", native.array.codes, native.array.categories.tolist())
     try:
         codes, labels = native.factorize()
     except TypeError:
         return from_array(native.to_numpy(), name)
+    if dtype == nw.Categorical:
+        return Column("category", codes, labels.tolist())
     return _from_objects(codes, labels.tolist(), name)
 
 
 def _from_objects(codes: Array, labels: list[Any], name: str) -> Column:
-    """Python objects may all be numbers or all be dates; otherwise they are categories."""
+    """Python objects may all be numbers, dates, times or durations; otherwise categories."""
     labels = [None if _is_missing(label) else label for label in labels]
     present = [label for label in labels if label is not None]
+    if not present:  # of all the kinds, only categories accept whatever prediction brings
+        return Column("category", codes, labels)
+    if all(isinstance(x, datetime.timedelta | np.timedelta64) for x in present):
+        return from_array(np.array([*labels, None], "timedelta64[us]")[codes], name)
     if all(isinstance(x, numbers.Real | Decimal) and not isinstance(x, bool) for x in present):
+        if codes.min() >= 0 and (whole := np.array(labels)).dtype.kind in "iu":
+            return Column("number", whole[codes], [])
         return Column("number", np.array([*labels, None], np.float64)[codes], [])
     if all(isinstance(x, datetime.date | np.datetime64) for x in present):
         return from_array(np.array([*map(_in_utc, labels), None], "datetime64[us]")[codes], name)

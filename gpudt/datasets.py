@@ -141,4 +141,4 @@ def _parse(names: list[str], text: str) -> tuple[Array, Array]:
 
 def _records(columns: dict[str, Any]) -> Array:
     """Named columns without a dataframe library: a NumPy structured array."""
-    return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)  # type: ignore[call-overload]
+    return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)

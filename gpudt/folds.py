@@ -30,7 +30,7 @@ def make_folds(
     seed: int,
     y: Callable[[], Array],
 ) -> Folds:
-    """`labels` are the class codes to stratify by; `y` gives the targets if a splitter wants them."""
+    """`labels` are the class codes to stratify by; `y` gives a splitter the targets."""
     check_cv(cv)
     if isinstance(cv, str) or is_whole(cv):
         n_units = n_rows if groups is None else len(np.unique(groups))
@@ -51,7 +51,7 @@ def make_folds(
         return Folds(n_folds, lambda k: _where(xp, fold != k), lambda k: _where(xp, fold == k))
     if hasattr(cv, "split"):
         cv = cv.split(np.empty((n_rows, 0)), y(), groups)
-    pairs = [(row_numbers(train, n_rows), row_numbers(test, n_rows)) for train, test in cv]
+    pairs = [_pair(pair, n_rows) for pair in cv]
     if not pairs:
         raise ValueError("cv holds no (train, test) pairs.")
     return Folds(len(pairs), lambda k: xp.asarray(pairs[k][0]), lambda k: xp.asarray(pairs[k][1]))
@@ -71,7 +71,7 @@ def row_numbers(rows: Any, n_rows: int) -> I32:
     for row in (rows.min(), rows.max()):
         if not 0 <= row < n_rows:
             raise ValueError(f"A sample names row {row}, but rows run from 0 to {n_rows - 1}.")
-    return rows.astype(np.int32)
+    return np.array(rows, np.int32)
 
 
 def shuffle(xp: Any, n: int, labels: Array | None, seed: int) -> Array:
@@ -106,6 +106,14 @@ def stratified_ranks(xp: Any, n: int, labels: Array | None, seed: int) -> Array:
     ranks = xp.empty(n, np.int32)
     ranks[order] = xp.arange(n, dtype=np.int32)
     return ranks
+
+
+def _pair(pair: Any, n_rows: int) -> tuple[I32, I32]:
+    try:
+        train, test = pair
+    except (TypeError, ValueError):
+        raise ValueError(f"cv must hold (train, test) pairs; got {pair!r:.60}.") from None
+    return row_numbers(train, n_rows), row_numbers(test, n_rows)
 
 
 def _where(xp: Any, chosen: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,8 +12,9 @@ import numpy as np
 from sklearn.utils import check_array
 
 from gpudt import limits
-from gpudt.columns import Column, from_array, from_series
+from gpudt.columns import Column, from_array, from_series, unmasked
 from gpudt.model import Attribute, Model
+from gpudt.settings import is_whole
 from gpudt_kernels.arrays import Array, on_device, to_host
 from gpudt_kernels.protocol import NUMERIC, Cells
 
@@ -99,9 +100,11 @@ def match_table(X: Any, model: Model, reader: str) -> Table:
 
 
 def _open(X: Any) -> _Source:
-    frame = (
-        None if isinstance(X, np.ndarray) else nw.from_native(X, eager_only=True, pass_through=True)
-    )
+    frame = None if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError("X is a lazy table. Load its rows first, as `collect()` does in Polars.")
+    if isinstance(X, Mapping):
+        raise TypeError("X is a dict. Make it a pandas, Polars or Arrow table first.")
     if isinstance(frame, nw.DataFrame):
         shape, names = frame.shape, [str(name) for name in frame.columns]
         named = all(isinstance(name, str) for name in frame.columns)
@@ -111,9 +114,9 @@ def _open(X: Any) -> _Source:
     elif isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
         names, named = list(X.dtype.names), True
         shape, matrix = (len(X), len(names)), None
-        column = lambda i: from_array(X[names[i]], names[i])  # noqa: E731
+        column = lambda i: from_array(unmasked(X[names[i]]), names[i])  # noqa: E731
     else:
-        array = _as_array(X)
+        array = _as_array(unmasked(X))
         shape, names, named = array.shape, [], False
         column = lambda i: from_array(to_host(array[:, i]), names[i])  # noqa: E731
         matrix = array if array.dtype.kind in "fiu" else None
@@ -127,8 +130,6 @@ def _open(X: Any) -> _Source:
 
 
 def _as_array(X: Any) -> Array:
-    if isinstance(X, np.ma.MaskedArray):
-        return np.where(X.mask, np.nan, X.data if X.dtype.kind in "fiu" else X.data.astype(object))
     if (type(X) is np.ndarray or on_device(X)) and X.ndim == 2 and X.dtype.kind != "c":
         return X
     if isinstance(X, list | tuple) and np.asarray(X).dtype.kind in "US":
@@ -170,7 +171,7 @@ def _as_trained(column: Column, attribute: Attribute) -> Column:
     if attribute.kind == "category":
         column = column.as_categories()
         trained_on_text = all(isinstance(label, str) for label in attribute.categories[:1])
-        if trained_on_text or not any(isinstance(label, str) for label in column.labels):
+        if trained_on_text or not any(isinstance(x, str | bytes) for x in column.labels):
             return column
         was, found = f"categories such as {attribute.categories[0]!r}", "text"
     elif column.kind == attribute.kind:
@@ -191,14 +192,15 @@ def _declared(features: Any, names: list[str]) -> set[int]:
         return set()
     if isinstance(features, str) and features == "all":
         return set(range(len(names)))
-    listed = [features] if np.isscalar(features) else list(features)
+    several = np.iterable(features) and not isinstance(features, str)
+    listed: list[Any] = list(features) if several else [features]
     if len(listed) == len(names) and all(isinstance(x, bool | np.bool_) for x in listed):
         return set(np.flatnonzero(listed).tolist())
     positions = set()
     for feature in listed:
         if isinstance(feature, str) and feature in names:
             positions.add(names.index(feature))
-        elif np.issubdtype(type(feature), np.integer) and -len(names) <= feature < len(names):
+        elif is_whole(feature) and -len(names) <= feature < len(names):
             positions.add(int(feature) % len(names))
         else:
             raise ValueError(

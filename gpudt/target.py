@@ -10,8 +10,10 @@ import numpy as np
 from sklearn.utils import column_or_1d
 
 from gpudt import limits
-from gpudt.columns import Column, from_array, from_series
+from gpudt.columns import Column, from_array, from_series, unmasked
 from gpudt_kernels.arrays import F64, U16, Array, to_host
+
+WEIGHT_RANGE = 1e100  # weighted sums must neither overflow nor vanish
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +58,10 @@ def make_weights(sample_weight: Any, n_rows: int) -> F64 | None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = np.ascontiguousarray(to_host(sample_weight), np.float64)
+    try:
+        weights = np.ascontiguousarray(unmasked(to_host(sample_weight)), np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers ({error}).") from None
     if weights.ndim != 1:
         raise ValueError("sample_weight must have one dimension: one weight for each row.")
     _check_length("sample_weight", len(weights), n_rows)
@@ -67,7 +72,16 @@ def make_weights(sample_weight: Any, n_rows: int) -> F64 | None:
         )
     if not weights.any():
         raise ValueError("Every sample_weight is zero, so there is nothing to learn from.")
+    check_heaviest("sample_weight", weights.max())
     return weights
+
+
+def check_heaviest(what: str, weight: float) -> None:
+    if weight and not 1 / WEIGHT_RANGE <= weight <= WEIGHT_RANGE:
+        raise ValueError(
+            f"The largest {what} is {weight:g}, outside {1 / WEIGHT_RANGE:g} to {WEIGHT_RANGE:g}. "
+            "Rescale the weights: only their ratios matter."
+        )
 
 
 def make_groups(groups: Any, n_rows: int) -> Array | None:
@@ -86,7 +100,7 @@ def _read(values: Any, what: str, n_rows: int) -> tuple[Column, str]:
     if isinstance(series, nw.Series):
         column, name = from_series(series, what), series.name
     else:
-        array = to_host(values)
+        array = unmasked(to_host(values))
         if type(array) is not np.ndarray or array.ndim != 1 or array.dtype.kind == "c":
             # As text, a list's NaN would become the class "nan".
             text = isinstance(array, list | tuple) and np.asarray(array).dtype.kind == "U"
@@ -101,7 +115,7 @@ def _is_numpy_text(y: Any) -> bool:
 
 
 def _numbers(column: Column) -> F64:
-    if column.kind == "date" or any(isinstance(label, str) for label in column.labels):
+    if column.kind == "date" or any(isinstance(x, str | bytes) for x in column.labels):
         found = "dates" if column.kind == "date" else "text. Use DecisionTreeClassifier for classes"
         raise ValueError(f"A regression target must hold numbers, but y holds {found}.")
     values = column.values

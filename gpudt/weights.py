@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from fractions import Fraction
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpudt.target import Target
+from gpudt.target import Target, check_heaviest
 from gpudt_kernels.arrays import F64, Array, to_host
 
 
@@ -38,13 +39,15 @@ class Weights:
         unknown = [label for label in class_weight if label not in position]
         if unknown and not position.keys() <= class_weight.keys():
             raise ValueError(
-                f"class_weight names {unknown[0]!r}, which is not a class of y ({list(position)[:8]})."
+                f"class_weight names {unknown[0]!r}, which is not a class of y "
+                f"({list(position)[:8]})."
             )
         for label, weight in class_weight.items():
-            if not (np.isreal(weight) and 0 <= weight < np.inf):
+            if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
                 raise ValueError(f"class_weight must be finite and not negative; got {weight!r}.")
             if label in position:
                 self.by_class[position[label]] = weight
+        check_heaviest("class_weight", self.by_class.max())
 
     def of(self, rows: Array, by_class: F64) -> F64:
         """The weight of each of `rows`."""
