@@ -9,6 +9,7 @@ from typing import Any
 
 import narwhals as nw
 import numpy as np
+from scipy import sparse
 from sklearn.utils import check_array
 
 from gpudt import limits
@@ -103,7 +104,7 @@ def _open(X: Any) -> _Source:
     frame = None if isinstance(X, np.ndarray) else nw.from_native(X, pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError("X is a lazy table. Load its rows first, as `collect()` does in Polars.")
-    if isinstance(X, Mapping):
+    if isinstance(X, Mapping) and not sparse.issparse(X):
         raise TypeError("X is a dict. Make it a pandas, Polars or Arrow table first.")
     if isinstance(frame, nw.DataFrame):
         shape, names = frame.shape, [str(name) for name in frame.columns]
