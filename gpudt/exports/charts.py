@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from gpudt.exports.style import INK, MUTED, PALETTE, RULE, lettering, shortened
-from gpudt.exports.wording import label, percents, printable
+from gpudt.exports.style import INK, MUTED, PALETTE, RULE, lettering
+from gpudt.exports.wording import label, percents, printable, shortened
 from gpudt_kernels.arrays import F64
 
 if TYPE_CHECKING:
@@ -43,7 +43,9 @@ def learning_curve(curve: LearningCurve, ax: Axes | None, metric: str | None) ->
 def validation_curve(curve: ValidationCurve, ax: Axes | None, metric: str | None) -> Axes:
     ax, values = axes(ax), curve.param_range
     x = np.arange(len(values), dtype=np.float64)
-    if all(isinstance(v, Real) and not isinstance(v, bool) and abs(v) < np.inf for v in values):
+    if all(
+        isinstance(v, Real) and not isinstance(v, bool) and np.isfinite(float(v)) for v in values
+    ):
         x = np.array(values, np.float64)
         if x.min() > 0 and x.max() >= 50 * x.min() and np.median(x) < x.max() / 4:
             ax.set_xscale("log")

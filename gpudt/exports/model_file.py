@@ -174,8 +174,8 @@ def _estimator(document: dict[str, Any]) -> DecisionTree:
     )
     known = estimator.get_params().keys() - MACHINE
     parameters = _field(document, "parameters", dict)
-    vars(estimator).update(
-        {name: _parameter(parameters[name]) for name in known & parameters.keys()}
+    estimator.set_params(
+        **{name: _parameter(parameters[name]) for name in known & parameters.keys()}
     )
     try:
         estimator._settings()

@@ -28,10 +28,6 @@ def text_width(text: str, size: float, bold: bool = False) -> float:
     return size * sum(_advance(character, bold) for character in text)
 
 
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
 @cache
 def _advance(character: str, bold: bool) -> float:
     """A character's width, as a share of the font size."""

@@ -15,6 +15,7 @@ from gpudt.model import Model
 from gpudt_kernels.arrays import F64, Array
 
 FEW = 4  # this many classes or categories are always worth listing
+BRIEF = 40  # characters of a name, or of a list of categories, in a picture
 PERCENTS = np.array([*(f"{n}%" for n in range(101)), "<1%", ">99%"], object)
 # Text that could be taken for the words and signs around it.
 CONFUSING = re.compile(r"""^$|^\s|\s$|[,{}()\[\]'"\\→]|\b(AND|THEN|or)\b|^(missing|unseen)$""")
@@ -25,6 +26,10 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def label(value: Any) -> str:
@@ -60,6 +65,14 @@ def count(n: int, noun: str, plural: str = "") -> str:
     return f"1 {noun}" if n == 1 else f"{n:,} {plural or noun + 's'}"
 
 
+def unused_name(name: str, taken: set[str]) -> str:
+    """`name`, with underscores until it is not in `taken` (held in lower case), which it joins."""
+    while name.lower() in taken:
+        name += "_"
+    taken.add(name.lower())
+    return name
+
+
 def percents(shares: F64) -> Array:
     """Whole percentages, which say 0% and 100% only when that is exact."""
     whole = np.rint(shares * 100).astype(np.int64)
@@ -78,13 +91,22 @@ class Wording:
         self.classes = [] if model.classes is None else list(map(label, model.classes.tolist()))
         self._bound = [date if a.kind == "date" else number for a in model.attributes]
 
-    def condition(self, condition: Condition, unseen: bool = True) -> str:
-        """Such as "Age <= 6.5 (or missing)". Without `unseen`, new categories go unmentioned."""
+    def brief(self, condition: Condition, node: int) -> str:
+        """A condition at `node`, for a picture.
+
+        Long names and lists are cut, and values that only the fallback rule sends are left out.
+        """
+        learned = condition.missing and bool(self.model.tree.saw_missing[node])
+        return self.condition(condition._replace(missing=learned), brief=True)
+
+    def condition(self, condition: Condition, brief: bool = False) -> str:
+        """Such as "Age <= 6.5 (or missing)"."""
         name = self.names[condition.attribute]
+        name = shortened(name, BRIEF) if brief else name
         if isinstance(condition, Range):
             test, others = self._range(name, condition), ""
         else:
-            test, others = self._among(name, condition, unseen)
+            test, others = self._among(name, condition, brief)
         if not test:
             return f"{name} is missing" if condition.missing else f"{name} has no such value"
         if condition.missing:
@@ -131,21 +153,30 @@ class Wording:
             f"{name} > {bound(low)}" if high == inf else f"{bound(low)} < {name} <= {bound(high)}"
         )
 
-    def _among(self, name: str, condition: Among, unseen: bool) -> tuple[str, str]:
+    def _among(self, name: str, condition: Among, brief: bool) -> tuple[str, str]:
+        unseen = not brief
         categories = self.model.attributes[condition.attribute].categories
         codes, signs, others = condition.codes, ("=", "in"), ""
         if condition.inverted:
             if not codes:
                 return f"{name} is present", ""
             if len(codes) == len(categories):
-                return f"{name} is unseen", ""
+                return f"{name} is unseen" * unseen, ""
             if len(categories) - len(codes) <= max(len(codes), FEW):
                 codes, others = frozenset(range(len(categories))) - codes, " or unseen" * unseen
             else:
                 signs = ("!=", "not in")
         elif len(codes) == len(categories) > 1 and not unseen:
             return f"{name} is present", ""
-        listed = ", ".join(label(categories[code]) for code in sorted(codes))
+        labels = [label(categories[code]) for code in sorted(codes)]
+        listed = _first_few(labels) if brief else ", ".join(labels)
         if len(codes) > 1:
             return f"{name} {signs[1]} {{{listed}}}", others
         return listed and f"{name} {signs[0]} {listed}", others
+
+
+def _first_few(labels: list[str]) -> str:
+    ends = np.cumsum([len(text) + 2 for text in labels])
+    shown = [shortened(text, BRIEF) for text in labels[: max(np.count_nonzero(ends <= BRIEF), 1)]]
+    rest = len(labels) - len(shown)
+    return ", ".join(shown) + f", … {rest:,} more" * (rest > 0)

@@ -1,0 +1,1 @@
+"""The HTML report: `study` trains, `findings` interprets, and `page` writes."""
