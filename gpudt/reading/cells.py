@@ -16,9 +16,9 @@ from gpudt.reading.options import DateOrder, ReadError, quoted
 
 SHEET_ERRORS = ("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!")
 MISSING = ("", "?", "NULL", "\\N", "NaN", *SHEET_ERRORS)
+DASHES = ("-", "--", "\u2013", "\u2014", ".")
 # Among categories these may be real values, as NA is North America.
-MISSING_QUANTITY = ("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "missing")
-MISSING_QUANTITY += ("-", "--", "\u2013", "\u2014", ".")
+MISSING_QUANTITY = ("na", "n/a", "n.a.", "<na>", "nan", "nat", "null", "none", "missing", *DASHES)
 PADDING = " \t\r\n\0\u00a0\u2009\u202f\u3000\ufeff"
 
 

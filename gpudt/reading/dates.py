@@ -55,7 +55,7 @@ def find_clues(text: pa.Array) -> Clues:
 
 def date_order(name: str, clues: Mapping[str, Clues]) -> DateOrder:
     """A column's order, from its own cells or else from the other columns'."""
-    own = clues[name]
+    own = clues.get(name, {})
     orders = [order for order in ORDERS if order in own]
     if len(orders) == 2:
         raise ReadError(

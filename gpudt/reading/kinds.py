@@ -60,7 +60,7 @@ class Notation:
             self.clues[cells.name] = cells.date_clues() | self.clues.get(cells.name, {})
 
     def convert(self, cells: Cells, kind: Kind) -> pa.ChunkedArray:
-        name, clues = cells.name, {cells.name: {}} | self.clues
+        name, clues = cells.name, self.clues
         if kind == "number":
             return cells.as_numbers(self.options.decimal or numbers.decimal_mark(name, clues))
         if kind == "date":

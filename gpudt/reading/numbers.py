@@ -81,7 +81,7 @@ def find_clues(text: pa.Array) -> Clues:
 
 def decimal_mark(name: str, clues: Mapping[str, Clues]) -> str:
     """A column's decimal mark, from its own cells or else from the other columns'."""
-    own = clues[name]
+    own = clues.get(name, {})
     in_file = {mark for other in clues.values() for mark in ".," if mark in other}
     if "." in own and "," in own:
         raise ReadError(

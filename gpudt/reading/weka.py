@@ -16,11 +16,9 @@ from gpudt.reading.options import Options, ReadError, quoted
 from gpudt.reading.source import Source
 
 ATTRIBUTE = re.compile(r"""\s*@attribute\s+('.*?'|".*?"|[^\s{]+)\s*(\w*)(.*)""", re.IGNORECASE)
-JAVA_FIELDS = {
-    **{"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m", "dd": "%d"},
-    **{"d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S", "SSS": "%f"},
-    **{"a": "%p", "Z": "%z"},
-}
+JAVA_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMMM": "%B", "MMM": "%b", "MM": "%m", "M": "%m"}
+JAVA_FIELDS |= {"dd": "%d", "d": "%d", "HH": "%H", "H": "%H", "hh": "%I", "mm": "%M", "ss": "%S"}
+JAVA_FIELDS |= {"SSS": "%f", "a": "%p", "Z": "%z"}
 
 
 def open_arff(path: Path, options: Options) -> Source:

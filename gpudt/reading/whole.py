@@ -14,7 +14,7 @@ from gpudt.reading import layout
 from gpudt.reading.cells import Cells
 from gpudt.reading.formats import open_source
 from gpudt.reading.kinds import Kind, type_columns
-from gpudt.reading.options import DateOrder, Options, ReadError, find_names, quoted
+from gpudt.reading.options import DateOrder, Options, ReadError, find_name, find_names, quoted
 
 Columns = Sequence[str | int] | str | int
 MANY = 100  # so many numbers or dates are not categories, even if the file stores them as text
@@ -33,6 +33,11 @@ class Untyped:
     def find(self, wanted: Columns) -> list[str]:
         names = find_names([wanted] if isinstance(wanted, str | int) else wanted, self.names)
         return [name for name in names if name in self.cells]
+
+    def find_one(self, wanted: str) -> str:
+        if (name := find_name(wanted, self.names)) not in self.cells:
+            raise ReadError(f"Column {quoted(name)} is empty, or holds only row numbers.")
+        return name
 
     def typed(self, ignore: Columns, categorical: Columns, numeric: Columns) -> pa.Table:
         ignored, labels, numbers = (set(self.find(x)) for x in (ignore, categorical, numeric))

@@ -1,0 +1,3 @@
+from gpudt.cli import main
+
+main()

@@ -1,0 +1,83 @@
+"""The command line. Commands import what they need when they run, so that help is instant."""
+
+from __future__ import annotations
+
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, NoReturn
+
+import typer
+
+import gpudt
+from gpudt.cli import deploying, machine, training
+from gpudt.cli.options import expanded
+from gpudt.cli.terminal import tell
+
+FAILED, INTERRUPTED = 1, 130
+EXAMPLES = """\b
+Examples:
+  gpudt cv data.csv --target Survived
+  gpudt fit data.csv --target Survived -o model.json
+  gpudt predict model.json new.csv -o out.csv
+"""
+
+app = typer.Typer(
+    epilog=EXAMPLES,
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    *(machine.demo, training.fit, training.cv, training.curve, training.tune, training.rank),
+    *(deploying.predict, deploying.show, training.report, machine.doctor),
+):
+    app.command()(expanded(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"gpudt {gpudt.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn one readable decision tree from a file, and say how good it is."""
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(record.getMessage())
+
+
+def main(arguments: Sequence[str] | None = None) -> NoReturn:
+    """Exit with 0, or 1 if the work failed, 2 for a wrong command line, and 130 on Ctrl-C."""
+    logger, notices = logging.getLogger("gpudt"), _Notices()
+    logger.addHandler(notices)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_: tell(f"Warning: {message}")
+            app(arguments, prog_name="gpudt")
+    except (ValueError, OSError, RuntimeError, ImportError, MemoryError) as error:
+        # DuckDB turns Ctrl-C into an error of its own.
+        if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
+            sys.exit(INTERRUPTED)
+        tell(f"Error: {_describe(error)}")
+        sys.exit(FAILED)
+    finally:
+        logger.removeHandler(notices)
+    sys.exit(0)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error) or "There is not enough memory." * isinstance(error, MemoryError)

@@ -1,0 +1,98 @@
+"""The commands that use a saved model."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import gpudt
+from gpudt.cli.options import DataPath, Device, DeviceName, FileOptions, ModelPath, option
+from gpudt.cli.outputs import check_outputs, draw, write, write_text
+from gpudt.cli.terminal import emit
+
+Format = StrEnum("Format", "text rules sql dot svg png pdf onnx")
+Output = Annotated[
+    Path | None, option("Write here.  [default: standard output]", "FILE", "--output", "-o")
+]
+
+
+def predict(
+    model: ModelPath,
+    path: DataPath,
+    file: FileOptions,
+    output: Output = None,
+    probabilities: Annotated[
+        bool, option("Add each class's probability.", None, "--probabilities", "--proba")
+    ] = False,
+    ids: Annotated[
+        list[str] | None, option("Columns to copy to the output.", "COLUMN,...", "--id")
+    ] = None,
+    device: DeviceName = Device.auto,
+    as_json: Annotated[bool, option("Write a line of JSON for each row.", None, "--json")] = False,
+) -> None:
+    """Predict each row of a file, in order.
+
+    Columns are matched by name. The output is CSV, unless its name ends in .tsv, .parquet or
+    .jsonl.
+
+    \b
+    Example:
+      gpudt predict model.json new.csv --id PassengerId --probabilities -o out.csv
+    """
+    from gpudt.cli.predictions import predict_file
+
+    check_outputs(model, path, output=output)
+    tree = gpudt.load(model).set_params(device=str(device))
+    predict_file(tree, path, file.for_reader(), output, ids or [], probabilities, as_json)
+
+
+def show(
+    model: ModelPath,
+    form: Annotated[
+        Format | None, option("[default: by the output's name, or text]", None, "--format")
+    ] = None,
+    output: Output = None,
+    max_depth: Annotated[
+        int | None, option("Fold text and pictures below this depth.", "N", min=0)
+    ] = None,
+    for_class: Annotated[
+        str | None, option("List only this class's rules.", "LABEL", "--class")
+    ] = None,
+    table: Annotated[str, option("The table that the SQL reads.", "NAME")] = "data",
+    dialect: Annotated[str, option("Such as sqlite or postgres.", "NAME")] = "duckdb",
+    keep: Annotated[
+        list[str] | None, option("A column that the SQL also selects. May be repeated.", "COLUMN")
+    ] = None,
+) -> None:
+    """Give a saved tree as text, rules, SQL, a picture or ONNX.
+
+    \b
+    Examples:
+      gpudt show model.json --format rules
+      gpudt show model.json --format sql --dialect postgres --table people --keep id
+      gpudt show model.json -o tree.svg
+    """
+    check_outputs(model, output=output)
+    suffix = output.suffix.lower().lstrip(".") if output else ""
+    form = form or Format.__members__.get(suffix, Format.rules if for_class else Format.text)
+    tree = gpudt.load(model)
+    folded = {} if max_depth is None else {"max_depth": max_depth, "max_leaves": None}
+    if form in (Format.png, Format.pdf, Format.onnx):
+        if output is None:
+            raise ValueError(f"--format {form} is not text. Name a file with --output.")
+        if form == Format.onnx:
+            write(output, lambda path: path.write_bytes(tree.to_onnx().SerializeToString()))
+        else:
+            draw(output, lambda: tree.plot(**folded), str(form))
+        return
+    classes = {str(label): label for label in getattr(tree, "classes_", [])}
+    text = {
+        Format.text: lambda: tree.to_text(max_depth),
+        Format.rules: lambda: tree.to_rules(classes.get(for_class or "", for_class)),
+        Format.sql: lambda: tree.to_sql(table, dialect, keep or ()),
+        Format.dot: lambda: tree.to_dot(**folded),
+        Format.svg: lambda: tree.to_svg(**folded),
+    }[form]()
+    if output:
+        write_text(output, text + "\n")
+    else:
+        emit(text + "\n")

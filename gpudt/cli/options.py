@@ -1,0 +1,174 @@
+"""The options that commands share, each declared once."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from gpudt.reading.options import Options
+
+Task = StrEnum("Task", "classification regression")
+Criterion = StrEnum("Criterion", "adjusted_gain entropy gain_ratio gini chi2 squared_error")
+Splits = StrEnum("Splits", "binary multiway")
+Prune = StrEnum("Prune", "cv chi2 pessimistic none")
+Device = StrEnum("Device", "auto cuda cpu numpy")
+ClassWeight = StrEnum("ClassWeight", "balanced")
+Dates = StrEnum("Dates", {"day_first": "day-first", "month_first": "month-first"})
+
+
+def option(help: str, metavar: str | None = None, *names: str, **more: Any) -> Any:
+    return Option(*names, help=help, metavar=metavar, **more)
+
+
+DataPath = Annotated[
+    Path, Argument(metavar="DATA", help="A CSV, TSV, Parquet, Excel or ARFF file.")
+]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A file that `gpudt fit -o` wrote.")]
+Json = Annotated[bool, option("Print JSON, for programs.", None, "--json")]
+Plot = Annotated[Path | None, option("Draw the result: a .png, .svg or .pdf file.", "FILE")]
+DeviceName = Annotated[Device, option("Where to compute. All give the same answer.")]
+Weight = Annotated[str | None, option("The column of row weights.", "COLUMN")]
+Folds = Annotated[str, option("How many folds, or loo to leave one out.", "N", "--folds", "--cv")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOptions:
+    """How a file is written. The fields are those of `gpudt.reading.options.Options`."""
+
+    missing: Annotated[
+        list[str] | None, option("One more value that means no value. May be repeated.", "TEXT")
+    ] = None
+    header: Annotated[
+        bool | None,
+        option(
+            "Whether the first row holds names.", None, "--header/--no-header", show_default=False
+        ),
+    ] = None
+    header_rows: Annotated[int, option("Rows in the header; the first has the names.", "N")] = 1
+    skip: Annotated[int | None, option("Rows above the header.  [default: titles]", "N")] = None
+    encoding: Annotated[str, option("Such as cp1252 or utf-16.", "NAME")] = "utf-8"
+    delimiter: Annotated[
+        str | None, option("One character, tab or space.  [default: detected]", "CHAR")
+    ] = None
+    decimal: Annotated[str | None, option("A point or a comma.  [default: detected]", "CHAR")] = (
+        None
+    )
+    dates: Annotated[Dates | None, option("The order in 01/02/2024.")] = None
+    sheet: Annotated[str | None, option("A workbook's sheet, by name or position.", "NAME")] = None
+
+    def for_reader(self) -> "Options":
+        from gpudt.reading.options import Options
+
+        return Options(**{name: value for name, value in vars(self).items() if value is not None})
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataOptions:
+    """A file, and the part that each of its columns plays."""
+
+    path: DataPath
+    target: Annotated[
+        str | None,
+        option("What to predict: a name, or a position from 1.  [default: last]", "COLUMN"),
+    ] = None
+    task: Annotated[Task | None, option("[default: by the target's values]")] = None
+    ignore: Annotated[list[str] | None, option("Columns to leave out.", "COLUMN,...")] = None
+    categorical: Annotated[
+        list[str] | None, option("Columns to read as categories.", "COLUMN,...")
+    ] = None
+    numeric: Annotated[list[str] | None, option("Columns to read as numbers.", "COLUMN,...")] = None
+    file: FileOptions
+
+
+@dataclass(frozen=True, kw_only=True)
+class TreeOptions:
+    """The estimators' parameters. None leaves one at the estimator's own default."""
+
+    criterion: Annotated[
+        Criterion | None,
+        option(f"{', '.join(Criterion)}.  [default: adjusted_gain]", "NAME"),
+    ] = None
+    splits: Annotated[
+        Splits | None, option("Two sets of categories, or a branch each.  [default: binary]")
+    ] = None
+    prune: Annotated[Prune | None, option("How to cut the tree back.  [default: cv]")] = None
+    significance: Annotated[float | None, option("The chi-square test's level.", "P")] = None
+    bonferroni: Annotated[
+        bool, option("Correct that test for the number of candidates.", None, "--bonferroni")
+    ] = False
+    early_stopping: Annotated[
+        bool, option("Stop at a split that fails that test.", None, "--early-stopping")
+    ] = False
+    confidence: Annotated[float | None, option("For pessimistic; less prunes more.", "P")] = None
+    ccp_alpha: Annotated[float | None, option("The cost of a leaf.", "X")] = None
+    max_depth: Annotated[int | None, option("The most tests on a path.", "N")] = None
+    max_leaf_nodes: Annotated[int | None, option("The most leaves.", "N")] = None
+    min_samples_split: Annotated[int | None, option("The fewest rows to split.", "N")] = None
+    min_samples_leaf: Annotated[int | None, option("The fewest rows in a leaf.", "N")] = None
+    min_impurity_decrease: Annotated[float | None, option("The least gain to split.", "X")] = None
+    class_weight: Annotated[ClassWeight | None, option("Give each class equal weight.")] = None
+    device: DeviceName = Device.auto
+    n_jobs: Annotated[int | None, option("CPU threads.  [default: all]", "N", "--jobs")] = None
+    random_state: Annotated[int, option("Seeds the folds.", "N", "--seed", min=0)] = 0
+
+    def estimator(self, regression: bool) -> Any:
+        import gpudt
+
+        kind = gpudt.DecisionTreeRegressor if regression else gpudt.DecisionTreeClassifier
+        given: dict[str, Any] = {
+            name: str(value) if isinstance(value, StrEnum) else value
+            for name, value in vars(self).items()
+            if value is not None
+        }
+        if foreign := given.keys() - kind().get_params():
+            raise ValueError(f"--{min(foreign).replace('_', '-')} applies only to classification.")
+        if self.prune == Prune.none:
+            given["prune"] = None
+        return kind(**given)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreOptions:
+    """How trees are judged."""
+
+    scoring: Annotated[
+        str | None, option("A scikit-learn scorer.  [default: accuracy, or r2]", "NAME")
+    ] = None
+    groups: Annotated[
+        str | None, option("Keep rows that share this column's value in one fold.", "COLUMN")
+    ] = None
+    weight: Weight = None
+
+
+def expanded(command: Callable[..., Any]) -> Callable[..., Any]:
+    """`command` as Typer should see it, with each dataclass of options replaced by its fields."""
+    parameters = inspect.signature(command, eval_str=True).parameters
+    groups = {n: expanded(p.annotation) for n, p in parameters.items() if _is_group(p.annotation)}
+    flat = [
+        one.replace(kind=one.KEYWORD_ONLY)
+        for name, parameter in parameters.items()
+        for one in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [parameter]
+        )
+    ]
+
+    @functools.wraps(command, updated=())
+    def run(**values: Any) -> Any:
+        for name, group in groups.items():
+            own = {field: values.pop(field) for field in inspect.signature(group).parameters}
+            values[name] = group(**own)
+        return command(**values)
+
+    run.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return run
+
+
+def _is_group(annotation: Any) -> bool:
+    return isinstance(annotation, type) and is_dataclass(annotation)

@@ -1,0 +1,50 @@
+"""Output files: checked before the work starts, whole or absent after it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from gpudt.cli.terminal import tell
+from gpudt.files import atomic_path
+
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def check_outputs(*inputs: Path, output: Path | None = None, plot: Path | None = None) -> None:
+    """Refuse now what could not be written later, or would destroy an input."""
+    if plot and plot.suffix.lower() not in PICTURES:
+        raise ValueError(f"Cannot draw {plot}: its name must end in {', '.join(PICTURES)}.")
+    if output and plot and output.resolve() == plot.resolve():
+        raise ValueError(f"--output and --plot both name {plot}.")
+    for path in filter(None, (output, plot)):
+        if path.is_file() and any(one.exists() and path.samefile(one) for one in inputs):
+            raise ValueError(f"{path} is an input of this command. Choose another name.")
+        if path.is_dir() or not path.resolve().parent.is_dir():
+            fault = "it is a folder" if path.is_dir() else "its folder does not exist"
+            raise ValueError(f"Cannot write {path}: {fault}.")
+
+
+def write(path: Path, save: Callable[[Path], object]) -> None:
+    with atomic_path(path) as temporary:
+        save(temporary)
+    tell(f"Wrote {path}")
+
+
+def write_text(path: Path, text: str) -> None:
+    write(path, lambda temporary: temporary.write_text(text, encoding="utf-8"))
+
+
+def draw(path: Path | None, plot: Callable[[], Any], kind: str | None = None) -> None:
+    """Save the figure of the axes that `plot` returns."""
+    if path is None:
+        return
+    from matplotlib import pyplot
+
+    pyplot.switch_backend("agg")
+    figure = plot().figure
+    try:
+        write(path, lambda temporary: figure.savefig(temporary, dpi=150, format=kind))
+    finally:
+        pyplot.close(figure)

@@ -1,0 +1,117 @@
+"""Predicting a file a batch at a time, and writing the answers."""
+
+from __future__ import annotations
+
+import csv
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gpudt.cli.outputs import write
+from gpudt.cli.terminal import emit, progress, tell, to_json
+from gpudt.exports.wording import count, label, unused_name
+from gpudt.reading.formats import UNREAD, WORKBOOKS, open_source
+from gpudt.reading.matching import Batch, Matcher
+from gpudt.reading.options import Options, find_names
+
+FORMULA = r"^(\s*[=+\-@]|[\t\r])"
+HARMLESS = r"^\s*[+-](\d*\.?\d+([eE][+-]?\d+)?)?\s*$"  # a signed number, or the class "+"
+JSON_LINES = (".json", ".jsonl")
+
+
+def predict_file(
+    tree: Any,
+    path: Path,
+    options: Options,
+    output: Path | None,
+    ids: Sequence[str],
+    probabilities: bool,
+    as_json: bool,
+) -> None:
+    model, suffix = tree.model_, output.suffix.lower() if output else ""
+    if probabilities and model.classes is None:
+        raise ValueError("--probabilities needs classes, but this model predicts a number.")
+    if suffix in {*WORKBOOKS, *UNREAD, ".gz", ".bz2", ".zst"} - set(JSON_LINES):
+        raise ValueError(f"Cannot write {suffix} files. Use .csv, .tsv, .parquet or .jsonl.")
+    with open_source(path, options) as source:
+        kept = list(dict.fromkeys(find_names(ids, source.names)))
+        with progress("Reading"):
+            matcher = Matcher(source, model.attributes, model.named, options)
+        tell(f"{path}: {count(matcher.n_rows, 'row')}, predicting {label(model.target)}")
+        for note in source.notes:
+            tell(f"  note  {note}")
+
+        def tables() -> Iterator[pa.Table]:
+            done = 0
+            with progress("Predicting", shown=output is not None) as advance:
+                for batch in matcher.batches():
+                    yield _answers(tree, batch, kept, probabilities)
+                    advance(done := done + len(batch.written), matcher.n_rows)
+
+        delimiter = "\t" if suffix == ".tsv" else ","
+        texts = _json_lines if as_json or suffix in JSON_LINES else partial(_csv, delimiter)
+        if output is None:
+            for text in texts(tables()):
+                emit(text)
+        elif suffix in (".parquet", ".pq") and not as_json:
+            write(output, partial(_write_parquet, tables()))
+        else:
+            write(output, partial(_write_text, texts(tables())))
+    for name, n in matcher.unseen.items():
+        tell(f"  note  {label(name)} has a category that training never saw in {count(n, 'row')}.")
+
+
+def _answers(tree: Any, batch: Batch, kept: Sequence[str], probabilities: bool) -> pa.Table:
+    model, stops = tree.model_, tree.apply(batch.attributes)
+    added = {"prediction": pa.array(model.answers).take(stops)}
+    if probabilities:
+        for name, shares in zip(model.classes, model.shares.T, strict=True):
+            added[f"probability_{name}"] = pa.array(shares[stops])
+    taken = {name.lower() for name in added}
+    return pa.table({unused_name(name, taken): batch.written[name] for name in kept} | added)
+
+
+def _csv(delimiter: str, tables: Iterable[pa.Table]) -> Iterator[str]:
+    for index, table in enumerate(tables):
+        text = io.StringIO()
+        writer = csv.writer(text, delimiter=delimiter, lineterminator="\n")
+        if index == 0:
+            writer.writerow(_as_text(pa.chunked_array([table.column_names])))
+        writer.writerows(zip(*map(_as_text, table.columns), strict=True))
+        yield text.getvalue()
+
+
+def _as_text(column: pa.ChunkedArray) -> list[Any]:
+    """The cells, with an apostrophe before any that a spreadsheet would run as a formula."""
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    if pa.types.is_string(column.type):
+        runs = pc.and_not(*(pc.match_substring_regex(column, x) for x in (FORMULA, HARMLESS)))
+        column = pc.if_else(runs, pc.binary_join_element_wise("'", column, ""), column)
+        # Older versions of Python leave a lone carriage return unquoted, which would end the row.
+        column = pc.replace_substring_regex(column, "\r\n?", "\n")
+    return list(column.to_pylist())
+
+
+def _json_lines(tables: Iterable[pa.Table]) -> Iterator[str]:
+    return ("".join(to_json(row) + "\n" for row in table.to_pylist()) for table in tables)
+
+
+def _write_text(texts: Iterable[str], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(texts)
+
+
+def _write_parquet(tables: Iterator[pa.Table], path: Path) -> None:
+    from pyarrow import parquet
+
+    first = next(tables)
+    with path.open("wb") as file, parquet.ParquetWriter(file, first.schema) as writer:
+        writer.write_table(first)
+        for table in tables:
+            writer.write_table(table)

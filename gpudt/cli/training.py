@@ -1,0 +1,294 @@
+"""The commands that learn from a file."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import BadParameter
+
+import gpudt
+from gpudt.cli.options import (
+    DataOptions,
+    Device,
+    DeviceName,
+    Folds,
+    Json,
+    Plot,
+    ScoreOptions,
+    TreeOptions,
+    Weight,
+    option,
+)
+from gpudt.cli.outputs import check_outputs, draw, write, write_text
+from gpudt.cli.terminal import progress
+
+if TYPE_CHECKING:
+    from gpudt.cli.dataset import Dataset
+
+# What `tune` tries unless told otherwise.
+RANGES = {
+    "max_depth": "1..20",
+    "max_leaf_nodes": "2,3,4,6,8,12,16,24,32,48,64,96,128,192,256",
+    "min_samples_leaf": "1,2,5,10,20,50,100",
+    "min_samples_split": "2,5,10,20,50,100,200",
+    "min_impurity_decrease": "0,0.0001,0.0003,0.001,0.003,0.01,0.03,0.1",
+    "ccp_alpha": "0,0.0001,0.0003,0.001,0.003,0.01,0.03,0.1",
+    "significance": "0.00001,0.0001,0.001,0.01,0.05,0.1,0.25",
+    "confidence": "0.001,0.01,0.05,0.1,0.25,0.5",
+    "splits": "binary,multiway",
+}
+MOST_VALUES = 10_000
+MOST_LEAVES = 40  # `fit` folds a larger tree in print
+ModelOutput = Annotated[Path | None, option("Save the model here.", "FILE", "--output", "-o")]
+
+
+def fit(
+    data: DataOptions,
+    tree: TreeOptions,
+    weight: Weight = None,
+    output: ModelOutput = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Learn a tree, print it and save it.
+
+    \b
+    Example:
+      gpudt fit data.csv --target Survived --ignore Name,Ticket -o model.json
+    """
+    check_outputs(data.path, output=output, plot=plot)
+    dataset = _load(data, as_json, weight)
+    with progress("Growing"):
+        model = tree.estimator(dataset.regression).fit(dataset.X, dataset.y, dataset.weights)
+    if output:
+        write(output, model.save)
+    large = model.get_n_leaves() > MOST_LEAVES
+    text = model.to_text(4 if large else None)
+    dataset.print_result(
+        as_json,
+        text + "\n`gpudt show` prints all of a saved tree." * large,
+        leaves=model.get_n_leaves(),
+        depth=model.get_depth(),
+        importances=dict(zip(dataset.X.column_names, model.feature_importances_, strict=True)),
+    )
+    draw(plot, model.plot)
+
+
+def cv(
+    data: DataOptions,
+    tree: TreeOptions,
+    score: ScoreOptions,
+    folds: Folds = "10",
+    as_json: Json = False,
+) -> None:
+    """Score the tree on rows that it has not seen.
+
+    \b
+    Example:
+      gpudt cv data.csv --target Survived --scoring roc_auc --json
+    """
+    dataset, result = _evaluate("cross_validate", data, tree, score, folds, as_json)
+    dataset.print_result(
+        as_json,
+        repr(result),
+        scoring=next(iter(result.by_metric)),
+        scores=result.scores,
+        mean=result.mean,
+        std=result.std,
+    )
+
+
+def curve(
+    data: DataOptions,
+    tree: TreeOptions,
+    score: ScoreOptions,
+    folds: Folds = "10",
+    sizes: Annotated[
+        str, option("How many sizes, or a list of row counts or shares.", "N,...")
+    ] = "10",
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Score against the number of training rows: would more data help?
+
+    \b
+    Example:
+      gpudt curve data.csv --target Survived --prune chi2 --plot curve.png
+    """
+    check_outputs(data.path, plot=plot)
+    listed = _values(sizes, "--sizes")
+    train_sizes = listed[0] if sizes.isdecimal() else listed
+    dataset, result = _evaluate(
+        "learning_curve", data, tree, score, folds, as_json, train_sizes=train_sizes
+    )
+    dataset.print_result(as_json, repr(result), train_sizes=result.train_sizes, **_scores(result))
+    draw(plot, result.plot)
+
+
+def tune(
+    data: DataOptions,
+    tree: TreeOptions,
+    score: ScoreOptions,
+    param: Annotated[
+        str, option(f"The option to vary: {', '.join(RANGES)}.", "NAME")
+    ] = "max_depth",
+    values: Annotated[str | None, option("The values to try, as 1..20 or 2,5,10.", "LIST")] = None,
+    one_standard_error: Annotated[
+        bool,
+        option("Take the simplest tree that is nearly the best.", None, "--one-standard-error"),
+    ] = False,
+    folds: Folds = "5",
+    output: ModelOutput = None,
+    plot: Plot = None,
+    as_json: Json = False,
+) -> None:
+    """Choose one option's value by cross-validation.
+
+    Of the values that score best, the one with the smallest tree is taken.
+
+    \b
+    Example:
+      gpudt tune data.csv --target Survived --param max_depth --values 1..12 -o model.json
+    """
+    name = param.lstrip("-").replace("-", "_")
+    if name not in RANGES:
+        raise BadParameter(f"{param!r} is not one of {', '.join(RANGES)}.", param_hint="--param")
+    check_outputs(data.path, output=output, plot=plot)
+    dataset, result = _evaluate(
+        "validation_curve",
+        *(data, tree, score, folds, as_json),
+        param_name=name,
+        param_range=_values(values or RANGES[name], "--values"),
+        one_standard_error=one_standard_error,
+    )
+    if output:
+        write(output, result.best_estimator.save)
+    dataset.print_result(
+        as_json,
+        f"{result!r}\n\nChosen: --{name.replace('_', '-')} {result.best_value}. "
+        "These folds made the choice, so its score is a little high.",
+        param=name,
+        values=result.param_range,
+        leaves=result.leaves,
+        best_value=result.best_value,
+        **_scores(result),
+    )
+    draw(plot, result.plot)
+
+
+def rank(data: DataOptions, device: DeviceName = Device.auto, as_json: Json = False) -> None:
+    """List each attribute's gain, gain ratio and chi-square test.
+
+    \b
+    Example:
+      gpudt rank data.csv --target Survived
+    """
+    dataset = _load(data, as_json)
+    if dataset.regression:
+        raise ValueError(
+            f"rank compares classes, but {dataset.summary['target']!r} is a quantity. Add --task "
+            "classification to make each value a class, or see the importances in `fit --json`."
+        )
+    scores = gpudt.split_scores(dataset.X, dataset.y, device=str(device))
+    grid = scores.grid(most=None)
+    keys = ("attribute", "gain", "gain_ratio", "chi2", "dof", "p")
+    attributes = [dict(zip(keys, row, strict=True)) for row in grid.rows]
+    dataset.print_result(as_json, grid.to_text(), attributes=attributes)
+
+
+def report(
+    data: DataOptions,
+    tree: TreeOptions,
+    output: Annotated[Path, option("The page to write.", "FILE", "--output", "-o")],
+    weight: Weight = None,
+    folds: Folds = "10",
+    title: Annotated[str | None, option("The page's title.  [default: DATA]", "TEXT")] = None,
+) -> None:
+    """Write a web page with the tree, its score and its curves.
+
+    \b
+    Example:
+      gpudt report data.csv --target Survived -o report.html
+    """
+    check_outputs(data.path, output=output)
+    n_folds, dataset = _folds(folds), _load(data, False, weight)
+    with progress("Growing trees") as advance:
+        page = gpudt.report(
+            tree.estimator(dataset.regression),
+            dataset.X,
+            dataset.y,
+            cv=n_folds,
+            sample_weight=dataset.weights,
+            title=title or data.path.name,
+            progress=advance,
+        )
+    write_text(output, page)
+
+
+def _load(
+    data: DataOptions, as_json: bool, weight: str | None = None, groups: str | None = None
+) -> "Dataset":
+    from gpudt.cli.dataset import load
+
+    return load(data, as_json, weight, groups)
+
+
+def _evaluate(
+    function: str,
+    data: DataOptions,
+    tree: TreeOptions,
+    score: ScoreOptions,
+    folds: str,
+    as_json: bool,
+    **more: Any,
+) -> tuple["Dataset", Any]:
+    n_folds, dataset = _folds(folds), _load(data, as_json, score.weight, score.groups)
+    with progress("Growing trees") as advance:
+        return dataset, getattr(gpudt, function)(
+            tree.estimator(dataset.regression),
+            dataset.X,
+            dataset.y,
+            cv=n_folds,
+            scoring=score.scoring,
+            groups=dataset.groups,
+            sample_weight=dataset.weights,
+            progress=advance,
+            **more,
+        )
+
+
+def _scores(result: Any) -> dict[str, Any]:
+    [scoring], test = result.by_metric.test, result.test_scores
+    return {
+        "scoring": scoring,
+        "train_scores": result.train_scores,
+        "test_scores": test,
+        "mean": test.mean(axis=1),
+        "std": None if scoring in result.by_metric.pooled else test.std(axis=1),
+    }
+
+
+def _folds(text: str) -> int | str:
+    if text != "loo" and not (text.isdecimal() and int(text) >= 2):
+        raise BadParameter(f"{text!r} is neither 2 or more, nor loo.", param_hint="--folds")
+    return text if text == "loo" else int(text)
+
+
+def _values(text: str, name: str) -> list[Any]:
+    """A list with commas, of words, numbers and ranges such as 1..20."""
+    values: list[Any] = []
+    for part in filter(None, map(str.strip, text.split(","))):
+        low, _, high = part.partition("..")
+        if low.isdecimal() and high.isdecimal():
+            values += range(int(low), int(high) + 1)[: MOST_VALUES + 1]
+        else:
+            values.append(_value(part))
+    if not 0 < len(values) <= MOST_VALUES:
+        raise BadParameter(f"it must list 1 to {MOST_VALUES:,} values.", param_hint=name)
+    return values
+
+
+def _value(text: str) -> int | float | str | None:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return None if text.lower() == "none" else text
