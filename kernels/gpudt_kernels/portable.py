@@ -5,6 +5,7 @@ and, where it does not branch on its data, on whole arrays. Inside a kernel Numb
 `lowering.py` standing in for the primitives below. Nothing here imports Numba.
 """
 
+import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # What `lowering.py` has yet to tell Numba about, and whether to inline each.
 unregistered: list[tuple[Callable[..., Any], bool]] = []
+_atomic = threading.Lock()  # Numba's CUDA simulator runs each thread as a Python thread
 
 
 def portable(function: Function) -> Function:
@@ -66,6 +68,25 @@ def select(condition: Array, yes: Array, no: Array) -> Array:
 
 def prefetch(array: Array, index: int) -> None:
     """Hint that `array[index]` is needed soon. Only compiled CPU code can act on it."""
+
+
+def atomic_add(array: Array, index: int, amount: Array) -> Array:
+    """Add to `array[index]` in one step, and return what was there."""
+    with _atomic:
+        old = whole(array[index])
+        array[index] = (old + amount).astype(array.dtype)
+    return old
+
+
+def atomic_max(array: Array, index: int, value: Array) -> None:
+    with _atomic:
+        array[index] = max(array[index], value)
+
+
+@inlined
+def ordered(word: Array) -> Array:
+    """Turn a float's bits into an integer that sorts as the float does, or back."""
+    return word ^ ((word >> 63) & 0x7FFFFFFFFFFFFFFF)
 
 
 @inlined

@@ -104,6 +104,8 @@ def offer(
     left_rows = rows_of(s, left) - rows_of(s, less)
     if not allowed(s, left_rows):
         return best
+    if rows_of(s, left) == s.rows:
+        value = np.inf  # only missing values go right
     spread = 0.0
     if s.rules.by_ratio:
         spread = split_entropy(s, weight_of(s, left) - weight_of(s, less))

@@ -1,0 +1,99 @@
+"""The table as one byte a cell. Bins only speed the search up, so any edges would be correct."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpudt_kernels.arrays import F64, I64, U8, offsets, to_host
+from gpudt_kernels.portable import at, inlined, whole
+from gpudt_kernels.protocol import NUMERIC, Cells
+from gpudt_kernels.rows import cell, first_at_least
+from gpudt_kernels.search import Histogram
+
+CODES = 256  # 0 is a missing value
+MOST_BINS = CODES  # tests lower this, to exercise refinement on small tables
+SAMPLE = 8192  # rows that set the edges
+
+
+class Bins(NamedTuple):
+    by_row: U8  # [row, row_bytes] for counting, which wants all of a row's codes
+    by_column: U8  # [attribute, row] for passes that want one attribute
+    row_bytes: int
+    n_bins: I64  # [attribute] 0 if it has too many categories for a byte
+    first_slot: I64  # [attribute + 1] where its slots start in a node's histogram
+    edges: F64  # [attribute, code] the greatest value that the bin may hold
+    mixed: U8  # [attribute, code] whether the bin holds any value but its edge
+
+
+def plan_bins(xp: Any, cells: Cells) -> Bins:
+    """Choose the edges on the host. The codes are left for a kernel to fill in."""
+    n_rows, n_attributes = cells.n_rows, cells.n_attributes
+    # A stride could fall in step with a pattern in the rows; multiples of a large prime do not.
+    rows = np.arange(min(n_rows, SAMPLE)) * (2654435761 if n_rows > SAMPLE else 1) % n_rows
+    n_categories = to_host(cells.n_categories)
+    numeric = np.flatnonzero(n_categories == NUMERIC)
+    sample = to_host(cell(cells, xp.asarray(rows), xp.asarray(numeric)[:, None]))
+    sample.sort(axis=1)
+    n_bins = np.where(n_categories < MOST_BINS, np.maximum(n_categories, 1), 0)
+    edges = np.full((n_attributes, CODES), np.inf)
+    for attribute, values in zip(numeric, sample, strict=True):
+        own = _edges(values[: values.searchsorted(np.inf)], MOST_BINS - 2)
+        edges[attribute, 1 : len(own) + 1] = own
+        n_bins[attribute] = len(own) + 1  # the last takes whatever exceeds the sample
+    row_bytes = (
+        8 if n_attributes <= 8 else 16 if n_attributes <= 16 else -(-n_attributes // 32) * 32
+    )
+    return Bins(
+        by_row=xp.empty(n_rows * row_bytes, np.uint8),
+        by_column=xp.empty(n_rows * n_attributes, np.uint8),
+        row_bytes=row_bytes,
+        n_bins=n_bins,
+        first_slot=offsets(n_bins + 1),
+        edges=edges.ravel(),
+        mixed=np.zeros(edges.size, np.uint8),
+    )
+
+
+def _edges(ascending: F64, most: int) -> F64:
+    """At most `most` edges, at quantiles. A frequent value gets a bin to itself."""
+    distinct = ascending[np.append(ascending[:-1] != ascending[1:], True)[: len(ascending)]]
+    if len(distinct) <= most:
+        return distinct
+    edges = ascending[np.arange(1, most + 1) * len(ascending) // (most + 1)]
+    repeated = np.flatnonzero(edges[:-1] == edges[1:])
+    edges[repeated] = np.nextafter(edges[repeated], -np.inf)
+    return np.unique(edges)
+
+
+def plan_bands(first_slot: I64, most_slots: int, most_attributes: int) -> I64:
+    """[band + 1] where runs of attributes start, each run with a histogram of limited size."""
+    n_attributes = len(first_slot) - 1
+    even = -(-n_attributes // -(-n_attributes // most_attributes))
+    starts = [0]
+    while (start := starts[-1]) < n_attributes:
+        fitting = int(first_slot.searchsorted(first_slot[start] + most_slots, "right")) - 1
+        starts.append(max(start + 1, min(fitting, start + even)))
+    return np.array(starts)
+
+
+@inlined
+def category_code(bins: Bins, attribute: int, value: float) -> int:
+    return whole(value) + 1 if value == value and bins.n_bins[attribute] else 0
+
+
+@inlined
+def number_code(bins: Bins, attribute: int, value: float, lowest: int, highest: int) -> int:
+    """The code of `value`, known to lie from `lowest` to `highest`; notes if its bin is mixed."""
+    if value != value:
+        return 0
+    first = attribute * CODES
+    code = lowest + first_at_least(at(bins.edges, first + lowest), highest - lowest, value)
+    if not bins.mixed[first + code] and value != bins.edges[first + code]:
+        bins.mixed[first + code] = 1
+    return code
+
+
+@inlined
+def histogram_of(bins: Bins, attribute: int, slots: I64, n_bins: int, shift: int) -> Histogram:
+    first = attribute * CODES
+    return Histogram(slots, n_bins, shift, at(bins.edges, first), at(bins.mixed, first))

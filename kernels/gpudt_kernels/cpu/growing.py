@@ -1,0 +1,316 @@
+"""The CPU kernels of one level.
+
+Large nodes keep their histograms on the shelf, and threads share out their attributes. A small
+node is one thread's task from count to partition, while its rows are in that thread's cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpudt_kernels.arrays import F64, I32, I64, U16
+from gpudt_kernels.bins import CODES, Bins
+from gpudt_kernels.cpu.histograms import (
+    Band,
+    Findings,
+    Layout,
+    count,
+    histogram_in,
+    needs_refining,
+    refine,
+    scan,
+)
+from gpudt_kernels.portable import (
+    at,
+    bits,
+    inlined,
+    larger,
+    ordered,
+    portable,
+    smaller,
+    whole,
+)
+from gpudt_kernels.protocol import NONE, NUMERIC, SQUARES
+from gpudt_kernels.routing import (
+    Choices,
+    Window,
+    category_branch,
+    choose_binary,
+    choose_categories,
+    number_branch,
+)
+from gpudt_kernels.rows import Level, Scratch, node_scorer, tally_rows, target_range
+from gpudt_kernels.scoring import Scorer, pair_gain, scorer, settle
+from gpudt_kernels.search import (
+    CUT,
+    categories_of_bins,
+    categories_of_rows,
+    load_cut,
+    no_cut,
+    pick,
+    search_rows,
+    store_cut,
+)
+from gpudt_kernels.shelf import Placing
+
+TINY = 8  # rows; such a node is sorted, not counted
+N_LAYOUTS = 7  # each has half the bins of the one before
+ROWS_PER_BIN = 4
+
+
+class Work(NamedTuple):
+    """One thread's memory."""
+
+    scratch: Scratch
+    found: Findings
+    slots: I64  # a band's histogram
+    reach: F64
+    counters: U16
+    cursor: I64  # [code]
+    channel: I64  # [class]
+    totals: I64  # [width]
+
+
+class Shelved(NamedTuple):
+    """The histograms on the shelf, and the findings for each, by place."""
+
+    placing: Placing
+    slots: I64
+    reach: F64
+    found: Findings
+
+
+@inlined
+def layout_number(layouts: Layout, n_attributes: int, number: int) -> Layout:
+    first = number * (n_attributes + 1)
+    return Layout(at(layouts.shift, first), at(layouts.bias, first), at(layouts.first_slot, first))
+
+
+@inlined
+def shelved_band(
+    level: Level, layouts: Layout, shelved: Shelved, node: int, first: int, stop: int
+) -> Band:
+    n_slots = layouts.first_slot[level.cells.n_attributes]
+    slot = shelved.placing.place[node] * n_slots + layouts.first_slot[first]
+    return Band(
+        first, stop, layouts, at(shelved.slots, slot * level.rules.width), at(shelved.reach, slot)
+    )
+
+
+@inlined
+def shelved_findings(level: Level, shelved: Shelved, node: int) -> Findings:
+    place, found = shelved.placing.place[node], shelved.found
+    first = place * level.cells.n_attributes
+    return Findings(at(found.cuts, first * CUT), at(found.highest, first), at(found.floor, place))
+
+
+def scan_shelved(
+    task: int,
+    level: Level,
+    bins: Bins,
+    layouts: Layout,
+    shelved: Shelved,
+    growing: I64,
+    bands: I64,
+    n_bands: int,
+    work: Work,
+) -> None:
+    """A task is one band of a counted node, and of the sibling that is subtracted from."""
+    node, heir = shelved.placing.counted[task // n_bands], shelved.placing.heir[task // n_bands]
+    first, stop = bands[task % n_bands], bands[task % n_bands + 1]
+    own = shelved_band(level, layouts, shelved, node, first, stop)
+    count(level, bins, node, node_scorer(level, node), own, work.counters)
+    if heir != NONE:
+        rest = shelved_band(level, layouts, shelved, heir, first, stop).slots
+        for j in range((layouts.first_slot[stop] - layouts.first_slot[first]) * level.rules.width):
+            rest[j] -= own.slots[j]
+    for one in (heir, node):
+        if one != NONE and growing[one]:
+            band, found = (
+                shelved_band(level, layouts, shelved, one, first, stop),
+                shelved_findings(level, shelved, one),
+            )
+            scan(level, bins, one, node_scorer(level, one), band, found, work.scratch)
+
+
+def refine_shelved(
+    task: int,
+    level: Level,
+    bins: Bins,
+    layouts: Layout,
+    shelved: Shelved,
+    work: Work,
+) -> None:
+    """A task is one attribute of a node."""
+    n_attributes = level.cells.n_attributes
+    node, a = shelved.placing.searched[task // n_attributes], task % n_attributes
+    found = shelved_findings(level, shelved, node)
+    if found.highest[a] >= 0:
+        s = node_scorer(level, node)
+        if needs_refining(s, found, a):
+            band, codes = (
+                shelved_band(level, layouts, shelved, node, a, a + 1),
+                at(bins.by_column, a * level.cells.n_rows),
+            )
+            refine(level, bins, node, s, band, a, codes, whole(1), found, work.scratch, work.cursor)
+
+
+@inlined
+def compact_scorer(level: Level, node: int, work: Work) -> Scorer:
+    """A scorer without the classes that the node lacks. Deep nodes lack most."""
+    rules, nodes = level.rules, level.nodes
+    if rules.n_classes == 2:
+        return node_scorer(level, node)
+    totals, n_classes = at(nodes.totals, node * rules.stride), 0
+    for c in range(rules.n_classes):
+        work.channel[c], work.totals[n_classes] = n_classes, totals[c]
+        n_classes += totals[c] > 0
+    work.totals[n_classes] = totals[rules.width - 1]
+    return scorer(
+        rules, n_classes, work.channel, work.totals, nodes.size[node], 0.0, nodes.bit[node]
+    )
+
+
+@inlined
+def search_tiny(level: Level, node: int, s: Scorer, work: Work) -> None:
+    # Once a split parts the classes, or the only two rows, no later attribute can beat it.
+    perfect = np.inf
+    if s.n_classes == 2 and s.rules.criterion != SQUARES:
+        perfect = settle(s, pair_gain(s, s.totals[0], 0))
+    perfect = np.inf if s.rules.by_ratio else 0.0 if s.rows == 2 else perfect
+    best = -np.inf
+    for a in range(level.cells.n_attributes):
+        cut = no_cut()
+        if best < perfect:
+            cut = search_rows(
+                level, node, s, a, 0.0 if s.rules.by_ratio else larger(best, 0.0), work.scratch
+            )
+        store_cut(work.found.cuts, a, cut)
+        best = larger(best, cut.score)
+
+
+@inlined
+def search_small(
+    level: Level, bins: Bins, layouts: Layout, bands: I64, node: int, s: Scorer, work: Work
+) -> None:
+    number = 0
+    while number < N_LAYOUTS - 1 and (CODES >> number) * ROWS_PER_BIN > s.rows:
+        number += 1
+    layout, found = layout_number(layouts, level.cells.n_attributes, number), work.found
+    found.floor[0] = 0.0
+    b = 0
+    while bands[b] < level.cells.n_attributes:
+        band = Band(bands[b], bands[b + 1], layout, work.slots, work.reach)
+        count(level, bins, node, s, band, work.counters)
+        scan(level, bins, node, s, band, found, work.scratch)
+        for a in range(band.first, band.stop):
+            if needs_refining(s, found, a):
+                refine(
+                    level,
+                    bins,
+                    node,
+                    s,
+                    band,
+                    a,
+                    at(bins.by_row, a),
+                    bins.row_bytes,
+                    found,
+                    work.scratch,
+                    work.cursor,
+                )
+        b += 1
+
+
+def choose_and_partition(
+    task: int,
+    level: Level,
+    bins: Bins,
+    layouts: Layout,
+    shelved: Shelved,
+    tasks: I64,
+    order: I64,
+    bands: I64,
+    choices: Choices,
+    out: I32,
+    work: Work,
+) -> None:
+    """A task is a run of the nodes listed in `order`."""
+    for position in range(tasks[task], tasks[task + 1]):
+        node = order[position]
+        on_shelf = shelved.placing.place[node] != NONE
+        s = node_scorer(level, node) if on_shelf else compact_scorer(level, node, work)
+        cuts = work.found.cuts
+        if on_shelf:
+            cuts = shelved_findings(level, shelved, node).cuts
+        elif s.rows <= TINY:
+            search_tiny(level, node, s, work)
+        else:
+            search_small(level, bins, layouts, bands, node, s, work)
+        a = pick(s.rules.by_ratio, cuts, level.cells.n_attributes)
+        if a == NONE:
+            continue
+        if level.cells.n_categories[a] == NUMERIC:
+            choose_binary(level, node, a, load_cut(cuts, a), choices)
+            partition_numbers(level, bins, node, choices, out)
+            continue
+        if bins.n_bins[a]:
+            band = Band(a, a + 1, layouts, work.slots, work.reach)
+            if on_shelf:
+                band = shelved_band(level, layouts, shelved, node, a, a + 1)
+            else:
+                count(level, bins, node, s, band, work.counters)
+            k = categories_of_bins(s, histogram_in(bins, s, band, a), work.scratch)
+        else:
+            k = categories_of_rows(level, node, s, a, work.scratch)
+        choose_categories(level, node, s, a, load_cut(cuts, a), k, work.scratch, choices)
+        partition_categories(level, bins, node, choices, out, work.cursor)
+
+
+@portable
+def partition_numbers(level: Level, bins: Bins, node: int, choices: Choices, out: I32) -> None:
+    """Copy the node's rows to `out`, the left child's first, each child's still ascending."""
+    start, attribute, value = level.nodes.start[node], choices.attribute[node], choices.value[node]
+    codes = at(bins.by_column, attribute * level.cells.n_rows)
+    left, right = start, start + choices.cursor[start + 1]
+    if_missing, n_missing = whole(choices.missing[node] != 0), 0
+    seen = Window(whole(1), whole(CODES - 1), -np.inf, np.inf)
+    for i in range(start, start + level.nodes.size[node]):
+        row = level.rows[i]
+        code = whole(codes[row])
+        branch, seen = number_branch(level.cells, bins, attribute, value, row, code, seen)
+        branch |= if_missing & whole(code == 0)
+        n_missing += whole(code == 0)
+        out[left + ((right - left) & -branch)] = row
+        left, right = left + 1 - branch, right + branch
+    choices.cursor[start], choices.cursor[start + 1] = left - start, right - start
+    choices.below[node], choices.above[node] = ordered(bits(seen.below)), ordered(bits(-seen.above))
+    if n_missing:
+        choices.missing[node] = if_missing
+
+
+@portable
+def partition_categories(
+    level: Level, bins: Bins, node: int, choices: Choices, out: I32, branches: I64
+) -> None:
+    start, attribute = level.nodes.start[node], choices.attribute[node]
+    codes, coded = at(bins.by_column, attribute * level.cells.n_rows), bins.n_bins[attribute] > 0
+    branches[0] = choices.missing[node]
+    for j in range(start, start + choices.n_categories[node] * coded):
+        branches[choices.category[j] + 1] = choices.category_branch[j]
+    for i in range(start, start + level.nodes.size[node]):
+        row = level.rows[i]
+        branch = branches[codes[row]] if coded else category_branch(level, node, choices, row)
+        out[start + choices.cursor[start + branch]] = row
+        choices.cursor[start + branch] += 1
+
+
+def tally(task: int, level: Level, tasks: I64, totals: I64, _: int) -> None:
+    """A task is a run of nodes."""
+    for node in range(tasks[task], tasks[task + 1]):
+        tally_rows(level, node, at(totals, node * level.rules.stride))
+
+
+def extremes(task: int, level: Level, tasks: I64, least: F64, greatest: F64, _: int) -> None:
+    for node in range(tasks[task], tasks[task + 1]):
+        start = level.nodes.start[node]
+        least[node], greatest[node] = target_range(level, start, start + level.nodes.size[node], 1)

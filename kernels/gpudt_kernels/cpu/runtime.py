@@ -1,0 +1,121 @@
+"""Compiling CPU kernels, and running one on several threads.
+
+Kernels are serial and release the GIL; threads take tasks from a shared counter. Numba's own
+parallel loops would end the process after a fork, or when two callers overlap.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import cache
+from typing import Any, cast
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import NativeValue, models, register_model, unbox
+
+from gpudt_kernels import cache as kernel_cache
+from gpudt_kernels.arrays import I64
+from gpudt_kernels.portable import atomic_add, inlined
+from gpudt_kernels.lowering import CHECKED, OPTIONS, register_functions, signature
+
+# In histogram cells, about a nanosecond each.
+WORTH_SHARING = 150_000
+TOO_LONG_TO_IGNORE_CTRL_C = 100_000_000
+
+_compiling = threading.Lock()
+_dispatchers: list[Any] = []  # they own the machine code
+
+
+class Buffer(types.CPointer):  # type: ignore[misc]
+    """A pointer that is passed as a NumPy array."""
+
+
+register_model(Buffer)(models.PointerModel)
+
+
+@unbox(Buffer)  # type: ignore[untyped-decorator]
+def _unbox_buffer(pointer: Any, array: Any, c: Any) -> Any:
+    view = c.pyapi.alloca_buffer()
+    failed = numba.core.cgutils.is_not_null(c.builder, c.pyapi.get_buffer(array, view))
+    data = c.builder.load(c.builder.bitcast(view, c.context.get_value_type(pointer).as_pointer()))
+    with c.builder.if_then(c.builder.not_(failed)):
+        c.pyapi.release_buffer(view)  # the caller's reference keeps the memory alive
+    return NativeValue(data, is_error=failed)
+
+
+@cache
+def compiled(kernel: Callable[..., None]) -> Callable[..., None]:
+    """`f(counter, n_tasks, args)`, which calls `kernel(task, *args)` while there are tasks."""
+
+    def take_tasks(counter: I64, n_tasks: int, args: tuple[Any, ...]) -> None:
+        while True:
+            task = atomic_add(counter, 0, 1)
+            if task >= n_tasks:
+                break
+            kernel(task, *args)
+
+    take_tasks.__qualname__ = kernel.__name__  # names the cache file
+    args = types.Tuple(signature(inlined(kernel), Buffer)[1:])
+    return _compile(take_tasks, (Buffer(types.int64), types.int64, args))
+
+
+@cache
+def compiled_loop(loop: Callable[..., None]) -> Callable[..., None]:
+    return _compile(loop, signature(loop, Buffer))
+
+
+def _compile(function: Callable[..., None], arguments: tuple[Any, ...]) -> Callable[..., None]:
+    with _compiling:
+        register_functions()
+        dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+        if CHECKED:
+            return cast(Callable[..., None], dispatcher)
+        usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(kernel_cache.folder() / "cpu")
+        with suppress(RuntimeError):  # nowhere to write, so each process compiles for itself
+            dispatcher.enable_caching()
+        numba.config.CACHE_DIR = usual
+        _dispatchers.append(dispatcher)
+        # Calling the entry point skips Numba's look at each argument, which is slow for tuples.
+        return cast(Callable[..., None], dispatcher.compile(arguments))
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    """One for the process, so that fits in several threads share the cores."""
+    return ThreadPoolExecutor(numba.config.NUMBA_NUM_THREADS, "gpudt")
+
+
+def _after_fork() -> None:
+    global _compiling
+    _compiling = threading.Lock()
+    _pool.cache_clear()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
+
+
+def run(
+    kernel: Callable[..., None],
+    n_tasks: int,
+    cost: float,
+    args: Sequence[Any],
+    private: Sequence[Any],
+) -> None:
+    """Call `kernel(task, *args, own)` for each task, with one thread for each item of `private`."""
+    entry, counter = compiled(kernel), np.zeros(1, np.int64)
+    private = private[: n_tasks if cost >= WORTH_SHARING else 1]
+    joins_in = cost < TOO_LONG_TO_IGNORE_CTRL_C
+    helpers = [_pool().submit(entry, counter, n_tasks, (*args, own)) for own in private[joins_in:]]
+    try:
+        if joins_in and private:
+            entry(counter, n_tasks, (*args, private[0]))
+        for helper in helpers:
+            if not (joins_in and helper.cancel()):
+                helper.result()
+    finally:
+        counter[0] = n_tasks

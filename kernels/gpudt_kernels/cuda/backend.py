@@ -1,0 +1,254 @@
+"""The host side of the CUDA back end. Only what concerns whole nodes crosses the bus per level."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from gpudt_kernels.arrays import F64, I32, I64, Array, Flags, offsets, portions, to_host
+from gpudt_kernels.bins import CODES, Bins, plan_bands, plan_bins
+from gpudt_kernels.cuda import counting, passes, searching
+from gpudt_kernels.cuda.compiler import Kernel
+from gpudt_kernels.cuda.counting import Pieces, cut_pieces
+from gpudt_kernels.cuda.gpu import Gpu
+from gpudt_kernels.cuda.partition import PER_THREAD, partition
+from gpudt_kernels.cuda.refining import refine
+from gpudt_kernels.cuda.searching import Pool, Round
+from gpudt_kernels.cuda.wide import choose_wide, search_wide
+from gpudt_kernels.portable import bits, from_bits, ordered
+from gpudt_kernels.protocol import NUMERIC, SQUARES, Cells, Forest, Nodes, Rules, Splits, Targets
+from gpudt_kernels.routing import Choices, Chooser
+from gpudt_kernels.rows import Level, Scratch
+from gpudt_kernels.search import CUT
+from gpudt_kernels.shelf import Placing, Shelf
+
+SMALL = 48  # rows; such a node is sorted, not counted
+MOST_BATCH_ROWS = 1 << 27  # the host's memory for nodes grows with the batch too
+ROW_BYTES = 32  # samples, two row lists and the lists of `Choices`
+WIDE_ROW_BYTES = 200  # more, where `wide.py` is at work
+MOST_BUDGET = 4 << 30
+ENOUGH_BLOCKS = 2048
+ENOUGH_THREADS = 1 << 17
+
+
+class CudaBackend:
+    def __init__(self, cells: Cells, gpu: Gpu) -> None:
+        self.gpu, self.xp = gpu, gpu.xp
+        self.n_categories, self.cells = cells.n_categories, gpu.put(cells)
+        self.targets: tuple[Targets, Targets] | None = None
+
+    @cached_property
+    def planned(self) -> Bins:
+        """The bins, with their small arrays still on the host."""
+        return plan_bins(self.xp, self.cells)
+
+    @cached_property
+    def bins(self) -> Bins:
+        bins = self.gpu.put(self.planned)
+        words = bins.by_row.view(np.int64)
+        self.gpu.for_each(passes.encode, len(words), self.cells, bins, words)
+        return bins
+
+    def capacity(self) -> int:
+        """Row lists get half of the free memory; `CudaGrower` shares out the rest."""
+        n_wide = np.count_nonzero(self.planned.n_bins == 0)
+        row_bytes = ROW_BYTES + (WIDE_ROW_BYTES + 40 * n_wide if n_wide else 0)
+        return int(min(self.gpu.free_bytes() // 2 // row_bytes, MOST_BATCH_ROWS))
+
+    def plant(self, samples: Sequence[Array], targets: Targets, rules: Rules) -> "CudaGrower":
+        if self.targets is None or self.targets[0] is not targets:
+            self.targets = targets, self.gpu.put(targets)
+        return CudaGrower(self, self._join(samples), self.targets[1], self.gpu.put(rules))
+
+    def descend(self, forest: Forest, roots: I64, samples: Sequence[Array]) -> I32:
+        gpu, rows = self.gpu, self._join(samples)
+        roots, ends = gpu.put((roots, offsets([len(sample) for sample in samples])[1:]))
+        stops = self.xp.empty(len(rows), np.int32)
+        gpu.for_each(
+            passes.descend,
+            len(rows),
+            gpu.put(forest),
+            self.cells,
+            roots,
+            ends,
+            len(roots),
+            rows,
+            stops,
+        )
+        return np.asarray(to_host(stops))
+
+    def score(self, rules: Rules, totals: I64, left: I64) -> F64:
+        scores = self.xp.empty(len(left))
+        self.gpu.for_each(
+            passes.score_cuts, len(left), self.gpu.put(rules), *self.gpu.put((totals, left)), scores
+        )
+        return np.asarray(to_host(scores))
+
+    def _join(self, samples: Sequence[Array]) -> Array:
+        return self.xp.concatenate(list(map(self.xp.asarray, samples))).astype(np.int32, copy=False)
+
+
+class CudaGrower:
+    def __init__(self, backend: CudaBackend, rows: Array, targets: Targets, rules: Rules) -> None:
+        self.gpu, self.xp, self.cells, self.bins = (
+            backend.gpu,
+            backend.xp,
+            backend.cells,
+            backend.bins,
+        )
+        self.rows, self.spare, self.targets, self.rules = (
+            rows,
+            self.xp.empty_like(rows),
+            targets,
+            rules,
+        )
+        first_slot, n_bins = backend.planned.first_slot, backend.planned.n_bins
+        categorical = backend.n_categories != NUMERIC
+        self.chooser = Chooser(self.xp, len(rows), bool(categorical.any()))
+        self.wide = np.flatnonzero(n_bins == 0).tolist()
+        self.most_categories = int((n_bins * categorical).max())
+
+        # The shelf, the threads' scratch and the survivors of a round each get this much.
+        self.budget = min(self.gpu.free_bytes() // 5, MOST_BUDGET)
+        self.n_slots = int(first_slot[-1])
+        place_bytes = self.n_slots * (8 * rules.width + 9) + self.cells.n_attributes * 8 * (CUT + 8)
+        n_places = min(2 * (len(rows) // SMALL), max(self.budget // place_bytes, 1))
+        self.shelf = Shelf(self.xp, n_places, self.n_slots * rules.width)
+        self.pool = self._pool(len(rows) * self.cells.n_attributes, bool(categorical.any()))
+
+        narrow = (
+            rules.width == rules.n_classes
+            and (n_bins.max() + 1) * rules.width <= 2 * counting.PAIRS
+        )
+        self.count = counting.count_classes if narrow else counting.count_sums
+        room = 2 * counting.PAIRS if narrow else counting.SUMS
+        self.bands = self.xp.asarray(plan_bands(first_slot, room // rules.width, 32))
+
+    def _pool(self, most_pairs: int, categorical: bool) -> Pool:
+        length, width = max(SMALL, self.most_categories), self.rules.width
+        n_stats = 1 + length * categorical
+        n = min(
+            most_pairs,
+            ENOUGH_THREADS,
+            max(self.budget // (32 * length + 8 * width * (n_stats + 1)), 1),
+        )
+        keys, spare_keys = self.xp.empty((2, n * length))
+        items, *others = self.xp.empty((4, n * length), np.int32)
+        stats, running = (self.xp.empty(n * width * times, np.int64) for times in (n_stats, 1))
+        return Pool(Scratch(keys, items, spare_keys, *others, stats, running), n, length, n_stats)
+
+    def _level(self, nodes: Nodes) -> Level:
+        return Level(self.rules, self.cells, self.targets, self.gpu.put(nodes), self.rows)
+
+    def _pieces(self, nodes: Nodes, chosen: I64, least: int, most: int) -> Pieces:
+        length = min(max(int(nodes.size[chosen].sum()) // ENOUGH_BLOCKS, least), most)
+        return self.gpu.put(cut_pieces(nodes, chosen, length))
+
+    def extremes(self, nodes: Nodes) -> tuple[F64, F64]:
+        pieces = self._pieces(nodes, np.arange(len(nodes.size)), 4096, 1 << 16)
+        found = self.xp.full((len(nodes.size), 2), ordered(bits(-np.inf)))
+        self.gpu.launch(counting.extremes, len(pieces.node), self._level(nodes), pieces, found)
+        least, greatest = from_bits(ordered(to_host(found))).T
+        return -least, greatest
+
+    def tally(self, nodes: Nodes) -> I64:
+        pieces = self._pieces(nodes, np.arange(len(nodes.size)), 4096, 1 << 15)
+        totals = self.xp.zeros((len(nodes.size), self.rules.stride), np.int64)
+        self.gpu.launch(counting.tally, len(pieces.node), self._level(nodes), pieces, totals)
+        return np.asarray(to_host(totals))
+
+    def split(self, nodes: Nodes, growing: Flags) -> Splits:
+        level, choices = self._level(nodes), self.chooser.start(len(growing))
+        windows = self.xp.zeros(2 * len(growing), np.int64)
+        # Regression rescales each node's targets, so a parent's sums are of no use to a child.
+        waiting, inherit = growing.copy(), self.rules.criterion != SQUARES
+        while True:
+            placing = self.shelf.arrange(nodes, waiting, waiting & (nodes.size > SMALL), inherit)
+            if len(placing.searched):
+                self._search_counted(level, nodes, placing, choices, windows)
+            waiting[placing.searched], inherit = False, False
+            if not (nodes.size[waiting] > SMALL).any():
+                break
+        small = np.flatnonzero(waiting)
+        step = max(self.budget // (8 * CUT * self.cells.n_attributes), 1)
+        for first in range(0, len(small), step):
+            some = self._round(
+                *self.gpu.put((small[first : first + step], placing.place)), counted=False
+            )
+            self._on_pool(searching.search_small, len(some.cuts) // CUT, level, some, self.pool)
+            self._on_pool(
+                searching.choose,
+                len(some.node),
+                level,
+                self.bins,
+                some,
+                self.pool,
+                choices,
+                windows,
+            )
+
+        tile = self.gpu.block * PER_THREAD
+        pieces = self._pieces(nodes, np.flatnonzero(growing), tile, tile)
+        self.gpu.launch(
+            partition, len(pieces.node), level, self.bins, pieces, choices, windows, self.spare
+        )
+        self.rows, self.spare = self.spare, self.rows
+        return self.chooser.finish(nodes)
+
+    def _round(self, node: Array, place: Array, counted: bool) -> Round:
+        xp, n_pairs = self.xp, len(node) * self.cells.n_attributes
+        return Round(
+            node,
+            place,
+            self.shelf.histograms,
+            cuts=xp.empty(n_pairs * CUT),
+            highest=xp.empty(n_pairs * counted),
+            reach=xp.empty(len(node) * self.n_slots * counted),
+            floor=xp.zeros(len(node) * counted, np.int64),
+        )
+
+    def _on_pool(self, kernel: Kernel, n: int, *args: Any) -> None:
+        self.gpu.for_each(kernel, min(n, self.pool.n_threads), n, *args)
+
+    def _search_counted(
+        self, level: Level, nodes: Nodes, placing: Placing, choices: Choices, windows: Array
+    ) -> None:
+        gpu, bins, shelf = self.gpu, self.bins, (self.shelf.histograms, self.shelf.size)
+        placed, n_bands = gpu.put(placing), len(self.bands) - 1
+        gpu.launch(counting.clear, len(placing.counted), placed, *shelf)
+        pieces = self._pieces(nodes, placing.counted, 4096, counting.MOST_ROWS)
+        words = bins.by_row.view(np.int64)
+        gpu.launch(
+            self.count,
+            len(pieces.node) * n_bands,
+            level,
+            bins,
+            words,
+            pieces,
+            self.bands,
+            n_bands,
+            placed.place,
+            *shelf,
+        )
+        n_channels = len(placing.counted) * self.cells.n_attributes * self.rules.width
+        gpu.for_each(counting.accumulate, n_channels, level, bins, placed, *shelf)
+
+        some = self._round(placed.searched, placed.place, counted=True)
+        n_pairs = len(some.highest)
+        gpu.for_each(searching.probe_numbers, n_pairs, level, bins, some)
+        gpu.for_each(searching.scan_numbers, n_pairs, level, bins, some)
+        if self.most_categories:
+            self._on_pool(searching.scan_coded_categories, n_pairs, level, bins, some, self.pool)
+        cuts = some.cuts.reshape(len(some.node), -1, CUT)
+        wide = [search_wide(self.xp, level, some.node, attribute, cuts) for attribute in self.wide]
+
+        index = np.zeros(len(nodes.size), np.int64)
+        index[placing.searched] = np.arange(len(placing.searched))
+        pieces = self._pieces(nodes, placing.searched, 2048, 8192)
+        refine(gpu, level, bins, some, pieces, self.xp.asarray(index), self.budget)
+        self._on_pool(
+            searching.choose, len(some.node), level, bins, some, self.pool, choices, windows
+        )
+        for one in wide:
+            choose_wide(self.xp, level, some.node, one, choices)

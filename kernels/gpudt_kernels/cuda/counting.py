@@ -1,0 +1,234 @@
+"""The CUDA kernels that add up rows. A block takes one piece of one node, of whichever tree."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import cuda
+
+from gpudt_kernels.arrays import I64, offsets
+from gpudt_kernels.bins import Bins
+from gpudt_kernels.portable import (
+    at,
+    atomic_add,
+    atomic_max,
+    bits,
+    inlined,
+    larger,
+    ordered,
+    smaller,
+    whole,
+)
+from gpudt_kernels.protocol import NONE, SQUARES, Nodes, Rules
+from gpudt_kernels.rows import Level, contribution, squares, target_range
+from gpudt_kernels.shelf import Placing
+
+PAIRS = 8192  # words of shared memory, each with two 16-bit counters
+SUMS = 6144  # 64-bit sums in the 48 KiB that a block may have
+TOTALS = 1024
+MOST_ROWS = 65535  # in a piece, so that a 16-bit counter cannot overflow
+IN_FLIGHT = 4  # rows that a thread loads before it counts any
+
+
+class Pieces(NamedTuple):
+    """The block-to-node table."""
+
+    node: I64
+    start: I64
+    stop: I64
+
+
+def cut_pieces(nodes: Nodes, chosen: I64, length: int) -> Pieces:
+    counts = -(-nodes.size[chosen] // length)
+    node = np.repeat(chosen, counts)
+    start = (
+        nodes.start[node]
+        + (np.arange(len(node)) - np.repeat(offsets(counts)[:-1], counts)) * length
+    )
+    return Pieces(node, start, np.minimum(start + length, (nodes.start + nodes.size)[node]))
+
+
+@inlined
+def add_atomically(rules: Rules, stats: I64, label: int, amount: int, extra: int) -> None:
+    atomic_add(stats, label, amount)
+    if rules.width > rules.n_classes:
+        atomic_add(stats, rules.n_classes, extra)
+        if rules.width > rules.n_classes + 1:
+            atomic_add(stats, rules.n_classes + 1, 1)
+
+
+@inlined
+def tally_row(level: Level, node: int, row: int, totals: I64) -> None:
+    label, amount, extra = contribution(level, node, row)
+    add_atomically(level.rules, totals, label, amount, extra)
+    if level.rules.criterion == SQUARES:
+        atomic_add(totals, level.rules.width, squares(level, node, row, amount))
+
+
+def tally(level: Level, pieces: Pieces, totals: I64) -> None:
+    """Threads add into as many copies of the node's totals as fit, so that few collide."""
+    shared = cuda.shared.array(TOTALS, np.int64)
+    thread, threads, piece = cuda.threadIdx.x, cuda.blockDim.x, cuda.blockIdx.x
+    node, stride = pieces.node[piece], level.rules.stride
+    own, copies = at(totals, node * stride), smaller(TOTALS // stride, threads)
+    if copies == 0:
+        for i in range(pieces.start[piece] + thread, pieces.stop[piece], threads):
+            tally_row(level, node, level.rows[i], own)
+        return
+    for j in range(thread, copies * stride, threads):
+        shared[j] = 0
+    cuda.syncthreads()
+    mine = at(shared, thread % copies * stride)
+    for i in range(pieces.start[piece] + thread, pieces.stop[piece], threads):
+        tally_row(level, node, level.rows[i], mine)
+    cuda.syncthreads()
+    for c in range(thread, stride, threads):
+        total = 0
+        for copy in range(smaller(copies, pieces.stop[piece] - pieces.start[piece])):
+            total += shared[copy * stride + c]
+        atomic_add(own, c, total)
+
+
+def extremes(level: Level, pieces: Pieces, found: I64) -> None:
+    """`found[node]` holds the `ordered` bits of minus the least target, and of the greatest."""
+    piece = cuda.blockIdx.x
+    own, start = at(found, 2 * pieces.node[piece]), pieces.start[piece] + cuda.threadIdx.x
+    least, greatest = target_range(level, start, pieces.stop[piece], whole(cuda.blockDim.x))
+    raise_to(own, 0, -least)
+    raise_to(own, 1, greatest)
+
+
+@inlined
+def raise_to(maxima: I64, index: int, value: float) -> None:
+    """An atomic maximum of floats. Most threads lose, and find that out by a plain load."""
+    key = ordered(bits(value))
+    if key > maxima[index]:
+        atomic_max(maxima, index, key)
+
+
+def clear(placing: Placing, shelf: I64, size: int) -> None:
+    own = at(shelf, placing.place[placing.counted[cuda.blockIdx.x]] * size)
+    for j in range(cuda.threadIdx.x, size, cuda.blockDim.x):
+        own[j] = 0
+
+
+def count_classes(
+    level: Level,
+    bins: Bins,
+    words: I64,
+    pieces: Pieces,
+    bands: I64,
+    n_bands: int,
+    place: I64,
+    shelf: I64,
+    size: int,
+) -> None:
+    """Count unweighted rows for one band of attributes. A thread reads eight codes in one load."""
+    shared = cuda.shared.array(PAIRS, np.uint32)
+    thread, threads, width = cuda.threadIdx.x, cuda.blockDim.x, level.rules.width
+    piece, band = cuda.blockIdx.x // n_bands, cuda.blockIdx.x % n_bands
+    first, stop = bands[band], bands[band + 1]
+    origin = bins.first_slot[first] * width
+    n_counters = bins.first_slot[stop] * width - origin
+    for j in range(thread, (n_counters + 1) >> 1, threads):
+        shared[j] = 0
+    cuda.syncthreads()
+
+    n_words = ((stop + 7) >> 3) - (first >> 3)
+    word, lane, lanes = (first >> 3) + thread % n_words, thread // n_words, threads // n_words
+    starts = cuda.local.array(8, np.int32)
+    for j in range(8):
+        a = word * 8 + j
+        starts[j] = bins.first_slot[a] * width - origin if first <= a < stop else -1
+    codes, labels = cuda.local.array(IN_FLIGHT, np.int64), cuda.local.array(IN_FLIGHT, np.int32)
+    i, end = pieces.start[piece] + lane, pieces.stop[piece] if lane < lanes else 0
+    while i < end:
+        for k in range(IN_FLIGHT):
+            row = whole(level.rows[smaller(i + k * lanes, end - 1)])
+            codes[k], labels[k] = (
+                words[row * (bins.row_bytes >> 3) + word],
+                level.targets.labels[row],
+            )
+        for k in range(IN_FLIGHT):
+            if i + k * lanes < end:
+                for j in range(8):
+                    if starts[j] >= 0:
+                        counter = np.uint32(
+                            starts[j] + ((codes[k] >> 8 * j) & 255) * width + labels[k]
+                        )
+                        atomic_add(
+                            shared, whole(counter) >> 1, np.uint32(1 + 65535 * (counter & 1))
+                        )
+        i += IN_FLIGHT * lanes
+    cuda.syncthreads()
+
+    own = at(shelf, place[pieces.node[piece]] * size + origin)
+    for j in range(thread, n_counters, threads):
+        counted = (whole(shared[j >> 1]) >> 16 * (j & 1)) & 65535
+        if counted:
+            atomic_add(own, j, counted)
+
+
+@inlined
+def sum_row(
+    level: Level, bins: Bins, node: int, row: int, first: int, stop: int, slots: I64
+) -> None:
+    label, amount, extra = contribution(level, node, row)
+    for a in range(first, stop):
+        slot = (
+            bins.first_slot[a]
+            - bins.first_slot[first]
+            + bins.by_row[whole(row) * bins.row_bytes + a]
+        )
+        add_atomically(level.rules, at(slots, slot * level.rules.width), label, amount, extra)
+
+
+def count_sums(
+    level: Level,
+    bins: Bins,
+    words: I64,
+    pieces: Pieces,
+    bands: I64,
+    n_bands: int,
+    place: I64,
+    shelf: I64,
+    size: int,
+) -> None:
+    """Count weights or targets, or very many classes, which go straight to global memory."""
+    shared = cuda.shared.array(SUMS, np.int64)
+    thread, threads, width = cuda.threadIdx.x, cuda.blockDim.x, level.rules.width
+    piece, band = cuda.blockIdx.x // n_bands, cuda.blockIdx.x % n_bands
+    node, first, stop = pieces.node[piece], bands[band], bands[band + 1]
+    own = at(shelf, place[node] * size + bins.first_slot[first] * width)
+    n_sums = (bins.first_slot[stop] - bins.first_slot[first]) * width
+    if n_sums > SUMS or pieces.stop[piece] - pieces.start[piece] < threads:
+        for i in range(pieces.start[piece] + thread, pieces.stop[piece], threads):
+            sum_row(level, bins, node, level.rows[i], first, stop, own)
+        return
+    for j in range(thread, n_sums, threads):
+        shared[j] = 0
+    cuda.syncthreads()
+    for i in range(pieces.start[piece] + thread, pieces.stop[piece], threads):
+        sum_row(level, bins, node, level.rows[i], first, stop, at(shared, 0))
+    cuda.syncthreads()
+    for j in range(thread, n_sums, threads):
+        if shared[j]:
+            atomic_add(own, j, shared[j])
+
+
+def accumulate(n: int, level: Level, bins: Bins, placing: Placing, shelf: I64, size: int) -> None:
+    """Make one channel of one attribute cumulative, and take it off the sibling's inheritance."""
+    item = cuda.grid(1)
+    if item >= n:
+        return
+    width, n_attributes = level.rules.width, level.cells.n_attributes
+    index, a = item // width // n_attributes, item // width % n_attributes
+    own, heir = at(shelf, placing.place[placing.counted[index]] * size), placing.heir[index]
+    rest = at(shelf, placing.place[larger(heir, 0)] * size * (heir != NONE))
+    total = 0
+    for j in range(
+        bins.first_slot[a] * width + item % width, bins.first_slot[a + 1] * width, width
+    ):
+        total += own[j]
+        own[j] = total
+        if heir != NONE:
+            atomic_add(rest, j, -total)  # unlike `-=`, this does not wait for a load

@@ -1,0 +1,112 @@
+"""All that the back end asks of a GPU: memory, copies and launches.
+
+Kernels are compiled by Numba and launched by CuPy on its current stream, with bare pointers as
+arguments. That takes a tenth of the time of Numba's own launcher, which inspects each array.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gpudt_kernels.arrays import Array, offsets, on_device
+from gpudt_kernels.cuda.compiler import BLOCK, Kernel, build, flatten, parameters
+
+Bundle = TypeVar("Bundle", bound=tuple[Any, ...])
+STAGE_BYTES = 8 << 20
+STAGES = 8  # threads that copy a large array, each through its own pinned buffer
+
+
+class Gpu:
+    """CuPy's current device."""
+
+    block = BLOCK
+
+    def __init__(self) -> None:
+        import cupy
+
+        self.xp: Any = cupy
+
+    def free_bytes(self) -> int:
+        """What the card has free, what CuPy holds unused, and CuPy's limit if one is set."""
+        pool = self.xp.get_default_memory_pool()
+        free = self.xp.cuda.runtime.memGetInfo()[0] + pool.free_bytes()
+        return int(min(free, (pool.get_limit() or np.inf) - pool.used_bytes()))
+
+    def launch(self, kernel: Kernel, n_blocks: int, *args: Any) -> None:
+        if not n_blocks:
+            return
+        values = flatten(args)
+        for i, (dtype, is_array) in enumerate(_parameters(kernel)):
+            if not is_array:
+                values[i] = dtype.type(values[i])
+            elif not (values[i].dtype == dtype and values[i].flags.c_contiguous):
+                raise TypeError(f"Parameter {i} of {kernel.__name__} must be contiguous {dtype}.")
+        self.start(kernel, int(n_blocks), args, values)
+
+    def start(
+        self, kernel: Kernel, n_blocks: int, args: tuple[Any, ...], values: list[Any]
+    ) -> None:
+        _load(kernel, self.xp.cuda.runtime.getDevice())[1](
+            (n_blocks,), (self.block,), tuple(values)
+        )
+
+    def for_each(self, kernel: Kernel, n: int, *args: Any) -> None:
+        """Launch `kernel(n, *args)` with a thread for each of `n` items."""
+        self.launch(kernel, -(-n // self.block), n, *args)
+
+    def put(self, bundle: Bundle) -> Bundle:
+        """The tuple with its host arrays on the device. The small ones travel in one copy."""
+        fields = list(bundle)
+        hosted = [i for i, x in enumerate(fields) if isinstance(x, np.ndarray) and not on_device(x)]
+        small = [i for i in hosted if fields[i].nbytes < STAGE_BYTES]
+        starts = offsets([-(-fields[i].nbytes // 16) * 16 for i in small]).tolist()
+        parcel = np.empty(starts[-1], np.uint8)
+        for i, start in zip(small, starts, strict=False):
+            parcel[start : start + fields[i].nbytes].view(fields[i].dtype)[:] = fields[i].ravel()
+        parcel = self.xp.asarray(parcel)
+        for i, start in zip(small, starts, strict=False):
+            fields[i] = parcel[start : start + fields[i].nbytes].view(fields[i].dtype)
+        for i in set(hosted) - set(small):
+            fields[i] = self.upload(fields[i].ravel())
+        return getattr(bundle, "_make", tuple)(fields)  # type: ignore[return-value]
+
+    def upload(self, array: Array) -> Array:
+        """One core cannot fill the bus from pageable memory, so several copy side by side."""
+        cuda, source = self.xp.cuda, array.view(np.uint8)
+        target = self.xp.empty(len(source), np.uint8)
+        device = cuda.Device()
+        cuda.get_current_stream().synchronize()  # earlier kernels may still use recycled memory
+
+        def copy_stripe(stripe: int) -> None:
+            with device:
+                pinned, stream = (
+                    cuda.alloc_pinned_memory(STAGE_BYTES),
+                    cuda.Stream(non_blocking=True),
+                )
+                stage = np.frombuffer(pinned, np.uint8, STAGE_BYTES)
+                for start in range(stripe * STAGE_BYTES, len(source), STAGES * STAGE_BYTES):
+                    part = source[start : start + STAGE_BYTES]
+                    stage[: len(part)] = part
+                    target[start : start + len(part)].set(stage[: len(part)], stream)
+                    stream.synchronize()
+
+        with ThreadPoolExecutor(STAGES) as pool:
+            list(pool.map(copy_stripe, range(min(STAGES, -(-len(source) // STAGE_BYTES)))))
+        return target.view(array.dtype)
+
+
+_parameters = cache(parameters)
+
+
+@cache
+def _load(kernel: Kernel, device: int) -> tuple[Any, Any]:
+    """The kernel's module, which must outlive it, and the kernel."""
+    import cupy
+
+    major, minor = divmod(int(cupy.cuda.Device(device).compute_capability), 10)
+    binary = build(kernel, (major, minor))
+    module = cupy.cuda.Module()
+    module.load(binary.cubin)
+    return module, module.get_function(binary.entry)

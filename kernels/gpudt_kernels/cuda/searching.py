@@ -1,0 +1,199 @@
+"""The CUDA kernels that search. A thread takes one *pair*: an attribute at a node."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import cuda
+
+from gpudt_kernels.arrays import F64, I64
+from gpudt_kernels.bins import Bins, histogram_of
+from gpudt_kernels.portable import at, atomic_max, bits, from_bits, inlined, larger
+from gpudt_kernels.protocol import NONE, NUMERIC
+from gpudt_kernels.routing import Choices, choose_binary, choose_categories
+from gpudt_kernels.rows import Level, Scratch, first_at_least, node_scorer
+from gpudt_kernels.scoring import Scorer, rows_of
+from gpudt_kernels.search import (
+    CUT,
+    Histogram,
+    categories_of_bins,
+    categories_of_rows,
+    load_cut,
+    no_cut,
+    pick,
+    probe,
+    scan_bins,
+    scan_categories,
+    search_rows,
+    store_cut,
+)
+
+
+class Round(NamedTuple):
+    """Some nodes of a level, and what is known about them. Pair `p` is of `node[p // attributes]`."""
+
+    node: I64
+    place: I64  # [level's node] on the shelf, or NONE for a small node
+    shelf: I64
+    cuts: F64  # [pair, CUT]
+    highest: F64  # [pair] the most that a cut inside a bin might score
+    reach: F64  # [node, slot]
+    floor: I64  # [node] the bits of a score, which sort as it does since it is not negative
+
+
+class Pool(NamedTuple):
+    """`Scratch` for each of `n_threads`, which take items in turn."""
+
+    scratch: Scratch
+    n_threads: int
+    length: int  # items in one thread's share
+    n_stats: int
+
+
+@inlined
+def scratch_of(pool: Pool, thread: int, width: int) -> Scratch:
+    all_, first = pool.scratch, thread * pool.length
+    return Scratch(
+        at(all_.keys, first),
+        at(all_.items, first),
+        at(all_.spare_keys, first),
+        at(all_.spare_items, first),
+        at(all_.buckets, first),
+        at(all_.categories, first),
+        at(all_.stats, thread * pool.n_stats * width),
+        at(all_.running, thread * width),
+    )
+
+
+@inlined
+def histogram_in(level: Level, bins: Bins, some: Round, node: int, attribute: int) -> Histogram:
+    slot = some.place[node] * bins.first_slot[level.cells.n_attributes] + bins.first_slot[attribute]
+    slots = at(some.shelf, slot * level.rules.width)
+    return histogram_of(bins, attribute, slots, bins.n_bins[attribute], np.int64(0))
+
+
+@inlined
+def reach_in(level: Level, bins: Bins, some: Round, index: int, attribute: int) -> F64:
+    return at(
+        some.reach, index * bins.first_slot[level.cells.n_attributes] + bins.first_slot[attribute]
+    )
+
+
+@inlined
+def floor_for(level: Level, some: Round, index: int, own: float) -> float:
+    """Gain ratio needs every attribute's own best cut, so there another's sets no floor."""
+    return larger(own, 0.0 if level.rules.by_ratio else from_bits(some.floor[index]))
+
+
+@inlined
+def raise_floor(some: Round, index: int, score: float) -> None:
+    if score > from_bits(some.floor[index]):
+        atomic_max(some.floor, index, bits(score))
+
+
+def probe_numbers(n: int, level: Level, bins: Bins, some: Round) -> None:
+    pair = cuda.grid(1)
+    if pair >= n:
+        return
+    index, a = pair // level.cells.n_attributes, pair % level.cells.n_attributes
+    store_cut(some.cuts, pair, no_cut())
+    some.highest[pair] = -1.0
+    if level.cells.n_categories[a] == NUMERIC:
+        node = some.node[index]
+        some.highest[pair] = probe(
+            node_scorer(level, node), histogram_in(level, bins, some, node, a)
+        )
+        raise_floor(some, index, some.highest[pair])
+
+
+def scan_numbers(n: int, level: Level, bins: Bins, some: Round) -> None:
+    pair = cuda.grid(1)
+    if pair >= n:
+        return
+    index, a = pair // level.cells.n_attributes, pair % level.cells.n_attributes
+    if level.cells.n_categories[a] == NUMERIC:
+        node, floor = some.node[index], floor_for(level, some, index, some.highest[pair])
+        histogram, reach = (
+            histogram_in(level, bins, some, node, a),
+            reach_in(level, bins, some, index, a),
+        )
+        cut, some.highest[pair] = scan_bins(node_scorer(level, node), histogram, floor, reach)
+        store_cut(some.cuts, pair, cut)
+        raise_floor(some, index, cut.score)
+
+
+def scan_coded_categories(
+    n_threads: int, n: int, level: Level, bins: Bins, some: Round, pool: Pool
+) -> None:
+    thread = cuda.grid(1)
+    if thread >= n_threads:
+        return
+    scratch = scratch_of(pool, thread, level.rules.width)
+    for pair in range(thread, n, n_threads):
+        index, a = pair // level.cells.n_attributes, pair % level.cells.n_attributes
+        if level.cells.n_categories[a] != NUMERIC and bins.n_bins[a]:
+            node = some.node[index]
+            s = node_scorer(level, node)
+            k = categories_of_bins(s, histogram_in(level, bins, some, node, a), scratch)
+            cut = scan_categories(s, k, floor_for(level, some, index, 0.0), scratch)
+            store_cut(some.cuts, pair, cut)
+            raise_floor(some, index, cut.score)
+
+
+def search_small(n_threads: int, n: int, level: Level, some: Round, pool: Pool) -> None:
+    """Small nodes have no histogram: each thread sorts its pair's few rows."""
+    thread = cuda.grid(1)
+    if thread >= n_threads:
+        return
+    scratch = scratch_of(pool, thread, level.rules.width)
+    for pair in range(thread, n, n_threads):
+        node, a = some.node[pair // level.cells.n_attributes], pair % level.cells.n_attributes
+        store_cut(
+            some.cuts, pair, search_rows(level, node, node_scorer(level, node), a, 0.0, scratch)
+        )
+
+
+def choose(
+    n_threads: int,
+    n: int,
+    level: Level,
+    bins: Bins,
+    some: Round,
+    pool: Pool,
+    choices: Choices,
+    windows: I64,
+) -> None:
+    """A thread takes a node. `windows[node]` are the codes that partitioning must look into."""
+    thread = cuda.grid(1)
+    if thread >= n_threads:
+        return
+    scratch, n_attributes = scratch_of(pool, thread, level.rules.width), level.cells.n_attributes
+    for index in range(thread, n, n_threads):
+        node, cuts = some.node[index], at(some.cuts, index * n_attributes * CUT)
+        a = pick(level.rules.by_ratio, cuts, n_attributes)
+        if a == NONE:
+            continue
+        s, cut, counted = node_scorer(level, node), load_cut(cuts, a), some.place[node] != NONE
+        if level.cells.n_categories[a] == NUMERIC:
+            choose_binary(level, node, a, cut, choices)
+            low, high = 1, bins.n_bins[a]
+            if counted:
+                low, high = codes_beside(s, histogram_in(level, bins, some, node, a), cut.value)
+            windows[2 * node], windows[2 * node + 1] = low, high
+        elif counted and not bins.n_bins[a]:
+            choices.attribute[node] = a  # `wide.py` has the rest
+        else:
+            if counted:
+                k = categories_of_bins(s, histogram_in(level, bins, some, node, a), scratch)
+            else:
+                k = categories_of_rows(level, node, s, a, scratch)
+            choose_categories(level, node, s, a, cut, k, scratch, choices)
+
+
+@inlined
+def codes_beside(s: Scorer, histogram: Histogram, value: float) -> tuple[int, int]:
+    """The bin that holds `value`, and the next that has any rows."""
+    low = 1 + first_at_least(at(histogram.edges, 1), histogram.n_bins - 1, value)
+    high, rows = low, rows_of(s, at(histogram.slots, low * s.width))
+    while high < histogram.n_bins and rows_of(s, at(histogram.slots, high * s.width)) == rows:
+        high += 1
+    return low, high

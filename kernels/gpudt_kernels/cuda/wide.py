@@ -1,0 +1,63 @@
+"""Attributes with too many categories for a byte, searched by the vectorised code in CuPy."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpudt_kernels.arrays import Array
+from gpudt_kernels.protocol import NONE
+from gpudt_kernels.routing import Choices
+from gpudt_kernels.rows import Level, cell
+from gpudt_kernels.vectorised import Found, Groups, group_rows, search
+
+
+class WideSearch(NamedTuple):
+    attribute: int
+    groups: Groups
+    found: Found
+
+
+def search_wide(xp: Any, level: Level, node: Array, attribute: int, cuts: Array) -> WideSearch:
+    """Write the attribute's best split at each node into `cuts` [node, attribute, field]."""
+    sizes = level.nodes.size[node]
+    ends = xp.cumsum(sizes)
+    position = xp.arange(int(ends[-1]))
+    owner = xp.searchsorted(ends, position, side="right")
+    rows = level.rows[position + (level.nodes.start[node] - ends + sizes)[owner]]
+    values = cell(level.cells, rows, attribute)
+    rank = xp.where(xp.isnan(values), 0, values + 1).astype(np.int64)
+    groups = group_rows(xp, level, node[owner], rows, owner, rank)
+    found = search(xp, level, node, groups, categorical=True)
+    cuts[:, attribute, 0], cuts[:, attribute, 1] = found.score, found.spread
+    return WideSearch(attribute, groups, found)
+
+
+def choose_wide(xp: Any, level: Level, node: Array, wide: WideSearch, choices: Choices) -> None:
+    """Fill in `choices` for the nodes at which this attribute won."""
+    groups, found, rules = wide.groups, wide.found, level.rules
+    won = choices.attribute[node] == wide.attribute
+    kept = xp.flatnonzero(won[groups.segment])
+    if not len(kept):
+        return
+    owner, branch, winners = groups.segment[kept], found.branch[kept], node[won]
+    ends = xp.searchsorted(owner, xp.arange(len(node) + 1))
+    start, k, missing = level.nodes.start[node], xp.diff(ends), found.missing
+    place = start[owner] + xp.arange(len(kept)) - ends[owner]
+    choices.category[place], choices.category_branch[place] = groups.rank[kept] - 1, branch
+    choices.n_categories[winners], choices.missing[winners] = k[won], missing[won]
+
+    def rows_in(stats: Array) -> Array:
+        return stats[-1] if rules.width > rules.n_classes else stats.sum(axis=0)
+
+    # Only the first branch's rows matter to a binary split's cursors.
+    sizes = rows_in(groups.stats[:, kept]) * (1 if rules.multiway else branch == 0)
+    before = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(sizes)])
+    filled = xp.diff(before[ends])
+    if rules.multiway:
+        choices.n_children[winners] = (k + (missing != NONE))[won]
+        choices.cursor[place] = before[:-1] - before[ends][owner]
+        last = won & (missing != NONE)
+        choices.cursor[(start + k)[last]] = filled[last]
+    else:
+        choices.n_children[winners], choices.cursor[start[won]] = 2, 0
+        choices.cursor[start[won] + 1] = (filled + rows_in(groups.missing) * (missing == 0))[won]

@@ -1,0 +1,177 @@
+"""Which branch a row takes: at a split just chosen, and down a finished tree."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gpudt_kernels.arrays import F64, I32, I64, offsets, ranges, to_host
+from gpudt_kernels.bins import CODES, Bins
+from gpudt_kernels.portable import (
+    at,
+    bits,
+    from_bits,
+    inlined,
+    larger,
+    ordered,
+    portable,
+    smaller,
+    whole,
+)
+from gpudt_kernels.protocol import NONE, Cells, Forest, Nodes, Splits
+from gpudt_kernels.rows import Level, Scratch, cell, first_at_least
+from gpudt_kernels.scoring import Scorer, rows_of
+from gpudt_kernels.search import Cut, n_sides, order_categories
+
+
+class Choices(NamedTuple):
+    """The splits of a level, as kernels write them.
+
+    A node has no more categories or children than rows, so its lists lie at its rows' positions.
+    """
+
+    attribute: I64  # [node]
+    missing: I64  # [node]
+    n_children: I64  # [node]
+    n_categories: I64  # [node]
+    below: I64  # [node] `ordered` bits, for atomic maximum
+    above: I64  # [node] likewise, of minus the value
+    value: F64  # [node] numbers up to this go left
+    category: I32  # [row position]
+    category_branch: I32  # [row position]
+    cursor: I32  # [row position] where each child's next row goes, from the node's start
+
+
+PER_NODE = 7
+
+
+class Window(NamedTuple):
+    """The codes whose rows a pass must still look at, and the values found beside the cut."""
+
+    low: int
+    high: int
+    below: float
+    above: float
+
+
+class Chooser:
+    """The host's side of `Choices`, for one batch."""
+
+    def __init__(self, xp: Any, n_rows: int, categorical: bool) -> None:
+        self.xp = xp
+        self.lists = [
+            xp.empty(n_rows * needed, np.int32) for needed in (categorical, categorical, 1)
+        ]
+        lowest = ordered(bits(-np.inf))
+        self.blank = xp.asarray(np.array([NONE, NONE, 0, 0, lowest, lowest, 0])[:, None])
+
+    def start(self, n_nodes: int) -> Choices:
+        self.table = self.xp.empty((PER_NODE, n_nodes), np.int64)
+        self.table[:] = self.blank
+        return Choices._make([*self.table[:-1], self.table[-1].view(np.float64), *self.lists])
+
+    def finish(self, nodes: Nodes) -> Splits:
+        attribute, missing, n_children, n_categories, below, above, value = to_host(self.table)
+        category, category_branch, cursor = self.lists
+        ends = to_host(cursor[self.xp.asarray(ranges(nodes.start, n_children))]).astype(np.int64)
+        sizes, first = ends.copy(), offsets(n_children[n_children > 0])[:-1]
+        sizes[1:] -= ends[:-1]
+        sizes[first] = ends[first]
+        listed = [np.empty(0, np.int32)] * 2
+        if n_categories.any():
+            positions = self.xp.asarray(ranges(nodes.start, n_categories))
+            listed = [to_host(category[positions]), to_host(category_branch[positions])]
+        above = np.where(from_bits(value) == np.inf, np.nan, -from_bits(ordered(above)))
+        below = from_bits(ordered(below))
+        return Splits(
+            attribute, below, above, missing, n_children, n_categories, listed[0], listed[1], sizes
+        )
+
+
+@inlined
+def choose_binary(level: Level, node: int, attribute: int, cut: Cut, choices: Choices) -> None:
+    start = level.nodes.start[node]
+    choices.attribute[node], choices.n_children[node], choices.value[node] = attribute, 2, cut.value
+    choices.cursor[start], choices.cursor[start + 1] = 0, whole(cut.left_rows)
+    if cut.missing_left:
+        choices.missing[node] = 0
+
+
+@portable
+def choose_categories(
+    level: Level,
+    node: int,
+    s: Scorer,
+    attribute: int,
+    cut: Cut,
+    k: int,
+    scratch: Scratch,
+    choices: Choices,
+) -> None:
+    """Record the split of the `k` categories listed in `scratch`."""
+    start, any_missing = level.nodes.start[node], n_sides(s, scratch.stats) - 1
+    choices.n_categories[node] = k
+    choose_binary(level, node, attribute, cut, choices)
+    for j in range(k):
+        choices.category[start + j] = scratch.categories[j]
+    if s.rules.multiway:
+        filled = 0
+        for j in range(k):
+            choices.category_branch[start + j], choices.cursor[start + j] = j, filled
+            filled += rows_of(s, at(scratch.stats, (j + 1) * s.width))
+        choices.n_children[node] = k + any_missing
+        if any_missing:
+            choices.missing[node], choices.cursor[start + k] = k, filled
+    else:
+        order_categories(s, k, whole(cut.order), scratch)
+        for j in range(k):
+            choices.category_branch[start + scratch.items[j]] = j >= cut.value
+        if any_missing:
+            choices.missing[node] = 1 - whole(cut.missing_left)
+
+
+@inlined
+def number_branch(
+    cells: Cells, bins: Bins, attribute: int, value: float, row: int, code: int, seen: Window
+) -> tuple[int, Window]:
+    """The branch of a row that has a number. Each row looked at narrows the window."""
+    if not (code >= seen.low) & (code <= seen.high):
+        return whole(code > seen.high), seen
+    single = 1 - whole(bins.mixed[attribute * CODES + code])
+    x = bins.edges[attribute * CODES + code] if single else cell(cells, row, attribute)
+    if x <= value:
+        return 0, Window(code + single, seen.high, larger(seen.below, x), seen.above)
+    return 1, Window(seen.low, code - single, seen.below, smaller(seen.above, x))
+
+
+@inlined
+def listed_branch(
+    category: I32, branch: I32, start: int, n: int, value: float, otherwise: int
+) -> int:
+    place = start + first_at_least(at(category, start), n, value)
+    return whole(branch[place]) if place < start + n and category[place] == value else otherwise
+
+
+@inlined
+def category_branch(level: Level, node: int, choices: Choices, row: int) -> int:
+    """The branch of a row, by its cell: for attributes with too many categories to have codes."""
+    value = cell(level.cells, row, choices.attribute[node])
+    start, k = level.nodes.start[node], choices.n_categories[node]
+    return listed_branch(
+        choices.category, choices.category_branch, start, k, value, choices.missing[node]
+    )
+
+
+@inlined
+def step_down(forest: Forest, cells: Cells, node: int, row: int) -> int:
+    """The child of a test that `row` goes to, or the node itself if the row has no branch."""
+    value, threshold = cell(cells, row, forest.attribute[node]), forest.threshold[node]
+    branch = whole(value > threshold)
+    if (value != value) | (threshold != threshold):
+        branch = whole(forest.missing[node])
+        if value == value:
+            start = forest.category_start[node]
+            k, unseen = forest.category_start[node + 1] - start, whole(forest.unseen[node])
+            branch = listed_branch(forest.category, forest.category_branch, start, k, value, unseen)
+        if branch == NONE:
+            return node
+    return whole(forest.first_child[node]) + branch

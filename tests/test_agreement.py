@@ -1,0 +1,170 @@
+"""One answer: bins, bounds, threads, batches and back ends change nothing."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import gpudt
+from conftest import HARDWARE
+from gpudt import datasets, devices, learner
+from gpudt_kernels import bins
+from problems import (
+    CRITERIA,
+    REGRESSION_CRITERIA,
+    Problem,
+    agrees_with_oracle,
+    make_problem,
+    records,
+    same_tree,
+)
+
+
+@pytest.fixture
+def few_bins(monkeypatch):
+    """So few that most cuts lie inside a bin, and most categorical attributes get no codes."""
+    monkeypatch.setattr(bins, "MOST_BINS", 6)
+
+
+def awkward_problem(seed, n_rows):
+    """Columns of each hard kind, any task, and options to go with them."""
+    random = np.random.default_rng(seed)
+    kinds = [
+        lambda: random.normal(size=n_rows),
+        lambda: random.integers(0, 5, n_rows) * 1.0,
+        lambda: np.exp(random.normal(size=n_rows) * 5) * (random.random(n_rows) < 0.5),
+        lambda: random.choice([-np.inf, -0.0, 0.0, 1e-30, 7, np.inf], n_rows),
+        lambda: random.integers(0, 8, n_rows),
+        lambda: random.integers(0, 400, n_rows),
+    ]
+    columns, signal = {}, random.normal(size=n_rows)
+    for name in "abcdef"[: 2 + seed % 5]:
+        column = kinds[random.integers(len(kinds))]()
+        signal += np.sin(3 * column.clip(-999, 999))
+        if column.dtype.kind == "i":
+            column = column.astype(str).astype(object)
+        elif seed % 2:
+            column = column.astype(np.float32)
+        column[random.random(n_rows) < random.choice([0, 0, 0.2])] = None
+        columns[name] = column
+    regression = seed % 4 == 3
+    classes = signal.argsort().argsort() * random.choice([2, 2, 3, 7]) // n_rows
+    weights = [None, random.integers(0, 4, n_rows), None, random.random(n_rows)][seed // 2 % 4]
+    options = {
+        "criterion": str(random.choice(REGRESSION_CRITERIA if regression else CRITERIA)),
+        "splits": "multiway" if seed % 3 == 2 else "binary",
+        "min_samples_leaf": int(random.choice([1, 1, 4])),
+        "prune": None,
+    }
+    y = signal if regression else classes
+    return Problem(records(**columns), y, weights, regression), options
+
+
+def same_batch(problem, options, device, reference):
+    n = len(problem.y)
+    samples = [np.arange(n), np.random.default_rng(0).integers(0, n, n // 2), [3]]
+    if problem.weights is not None:
+        samples[-1] = [problem.weights.argmax()]
+    ours, theirs = (
+        gpudt.fit_many(
+            problem.estimator(device=one, **options),
+            problem.X,
+            problem.y,
+            samples,
+            sample_weight=problem.weights,
+        )
+        for one in (device, reference)
+    )
+    for one, other in zip(ours, theirs, strict=True):
+        same_tree(one, other)
+        assert_array_equal(one.apply(problem.X), other.apply(problem.X))
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_few_bins_still_give_the_tree_of_brute_force(binned_device, few_bins, seed):
+    problem = make_problem(seed, 70, regression=seed % 5 == 4, weighted=seed % 3 == 2)
+    criterion = "squared_error" if problem.regression else CRITERIA[(seed + seed // 5) % 5]
+
+    fitted = problem.fit(criterion=criterion, prune=None, max_depth=3, device=binned_device)
+
+    agrees_with_oracle(fitted, problem, criterion=criterion, max_depth=3)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_awkward_tables_grow_as_in_numpy(binned_device, seed, request):
+    if seed // 8 == 1:
+        request.getfixturevalue("few_bins")
+    problem, options = awkward_problem(seed, [300, 5000, 1500][seed // 8])
+
+    same_batch(problem, {"max_depth": [None, 5, 7][seed // 8], **options}, binned_device, "numpy")
+
+
+@pytest.mark.parametrize("seed", range(100, 106))
+def test_cuda_grows_the_cpus_trees_on_large_tables(gpu, seed):
+    problem, options = awkward_problem(seed, 300_000 if HARDWARE else 20_000)
+
+    same_batch(problem, {"max_depth": None if HARDWARE else 7, **options}, "cuda", "cpu")
+
+
+@pytest.mark.parametrize(
+    ("n_columns", "n_classes"), [(28, 2), (70, 2), (5, 26), (2, 100), (2, 1100), (9, None)]
+)
+def test_cuda_grows_the_cpus_trees_whatever_fits_in_shared_memory(gpu, n_columns, n_classes):
+    X, y = datasets.make_dense(
+        2500 if n_classes == 1100 else 20_000, n_columns, n_classes=n_classes
+    )
+    problem = Problem(X, y, None, n_classes is None)
+
+    same_batch(problem, {"prune": None, "max_depth": 3}, "cuda", "cpu")
+
+
+@pytest.mark.parametrize("criterion", ["entropy", "gain_ratio"])
+def test_a_small_card_works_in_rounds(gpu, monkeypatch, criterion):
+    monkeypatch.setattr(gpu, "free_bytes", lambda: 1_000_000)
+    problem = Problem(*datasets.make_dense(9000, 4, n_classes=3), None, False)
+
+    same_batch(problem, {"prune": None, "max_depth": 7, "criterion": criterion}, "cuda", "cpu")
+
+
+@pytest.mark.parametrize(
+    ("criterion", "n_classes"),
+    [("entropy", 2), ("entropy", 5), ("gini", 3), ("squared_error", None)],
+)
+def test_bounds_drop_no_winner_at_a_million_rows(monkeypatch, criterion, n_classes):
+    problem = Problem(*datasets.make_dense(1_000_000, 3, n_classes=n_classes), None, not n_classes)
+    fit = partial(problem.fit, criterion=criterion, prune=None, max_depth=5, device="cpu")
+    bounded = fit()
+
+    make_rules = learner.make_rules
+    monkeypatch.setattr(
+        learner, "make_rules", lambda *a, **k: make_rules(*a, **k)._replace(slack=np.inf)
+    )
+
+    same_tree(bounded, fit())
+
+
+@pytest.mark.parametrize("seed", range(200, 204))
+def test_threads_and_batch_size_change_nothing(monkeypatch, seed):
+    problem, options = awkward_problem(seed, 40_000)
+    options |= {"prune": "cv", "max_depth": 8, "device": "cpu"}
+    alone = problem.fit(n_jobs=1, **options)
+
+    monkeypatch.setattr(devices, "n_threads", lambda n_jobs: 5)
+    monkeypatch.setattr("gpudt_kernels.cpu.backend.BATCH_ROWS", 70_000)
+
+    same_tree(alone, problem.fit(**options))
+
+
+@pytest.mark.skipif(not HARDWARE, reason="only real threads can race")
+@pytest.mark.parametrize("seed", [None, 300, 303, 306])
+def test_twenty_runs_on_the_gpu_save_the_cpus_bytes(tmp_path, seed):
+    problem, options = Problem(*datasets.make_dense(1_000_000), None, False), {"prune": None}
+    if seed:
+        problem, options = awkward_problem(seed, 100_000)
+
+    def saved(device):
+        problem.fit(device=device, max_depth=12, **options).save(tmp_path / "model.json")
+        return (tmp_path / "model.json").read_bytes()
+
+    assert {saved("cuda") for _ in range(20)} == {saved("cpu")}
