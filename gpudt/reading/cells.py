@@ -36,9 +36,10 @@ class Cells:
 
     @cached_property
     def _encoded(self) -> pa.DictionaryArray:
-        text = self.column.cast(pa.string()).cast(pa.large_string())
-        encoded = text.dictionary_encode().combine_chunks()
-        return pa.DictionaryArray.from_arrays(encoded.indices, encoded.dictionary.cast(pa.string()))
+        encoded = self.column.cast(pa.string()).dictionary_encode()
+        # The chunks share one dictionary, which combining them would compare and copy.
+        codes = pa.concat_arrays([chunk.indices for chunk in encoded.chunks])
+        return pa.DictionaryArray.from_arrays(codes, encoded.chunks[-1].dictionary, safe=False)
 
     @property
     def written(self) -> pa.Array:
@@ -130,7 +131,8 @@ class Cells:
     def as_categories(self, labels: pa.Array | None = None) -> pa.ChunkedArray:
         merged = (self.labels if labels is None else labels).dictionary_encode()
         codes = self.spread(merged.indices)
-        return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, merged.dictionary)])
+        categories = pa.DictionaryArray.from_arrays(codes, merged.dictionary, safe=False)
+        return pa.chunked_array([categories])
 
     def strays(self, parsed: pa.Array) -> np.ndarray:
         """[distinct] the cells that are neither missing nor among the `parsed`."""

@@ -27,7 +27,11 @@ def open_source(path: Path, options: Options) -> Iterator[Source]:
     """Open a file. Whatever goes wrong while it is read becomes a `ReadError` that names it."""
     try:
         with ExitStack() as cleanup:
-            yield _open(path, options, cleanup)
+            try:
+                source = _open(path, options, cleanup)
+            except OSError as error:
+                raise ReadError(f"{error.strerror or error}.") from None
+            yield source
     except UnicodeError:
         raise ReadError(
             f"{path}: The file is not {options.encoding} text. Name its encoding with "

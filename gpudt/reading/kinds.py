@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from typing import Literal
 
 import numpy as np
@@ -126,8 +127,12 @@ def _whole(values: pa.Array | pa.ChunkedArray) -> bool:
 def _narrow(cells: Cells, values: pa.ChunkedArray) -> pa.ChunkedArray:
     """Whole numbers as integers, so that the class 1 is not 1.0; whole days as dates."""
     if values.type == pa.float64() and all(map(_whole, values.chunks)):
-        if (pc.max(pc.abs(values)).as_py() or 0) < 2**53:
+        if all(abs(extreme or 0) < 2**53 for extreme in pc.min_max(values).as_py().values()):
             return values.cast(pa.int64(), safe=False)
+        if cells.is_text:  # floats would merge such long whole numbers
+            with suppress(pa.ArrowInvalid):
+                exact = cells.spread(cells.quantities.cast(pa.int64()))
+                return pc.if_else(values.is_valid(), exact, None)
     elif cells.is_text and pa.types.is_timestamp(values.type):
         days = values.cast(pa.date32())
         return days if days.cast(values.type).equals(values) else values

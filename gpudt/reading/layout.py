@@ -42,7 +42,9 @@ def find_layout(head: Sequence[Row], options: Options) -> Layout:
     widths = Counter(len(row) for row in rows.values() if len(row) > 1 or row in later)
     width = widths.most_common(1)[0][0]
     used = sorted({i for row in later for i, cell in enumerate(row[:width]) if cell}) or [0]
-    tops = (i for i, row in rows.items() if not _is_title(row, width, used, options))
+    tops = (
+        i for i, row in rows.items() if not _is_title(row, i + 1 not in rows, width, used, options)
+    )
     top = min(rows) if options.skip is not None else next(tops, min(rows))
     titles = [next(filter(None, row)) for index, row in rows.items() if index < top]
     notes = [f"Skipped above the table: {listed(titles, 3)}."] if titles else []
@@ -69,9 +71,9 @@ def find_layout(head: Sequence[Row], options: Options) -> Layout:
     return Layout(header, first, notes)
 
 
-def _is_title(row: Row, width: int, used: Sequence[int], options: Options) -> bool:
+def _is_title(row: Row, above_gap: bool, width: int, used: Sequence[int], options: Options) -> bool:
     filled = [i for i, cell in enumerate(row) if cell]
-    if len(row) != width and row[0].startswith("#"):
+    if len(row) != width and (row[0].startswith("#") or (above_gap and len(row) <= used[-1])):
         return True
     if options.header is False and len(row) == width:
         return False

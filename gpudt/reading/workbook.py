@@ -20,12 +20,19 @@ def open_workbook(path: Path, options: Options) -> Source:
     try:
         with CalamineWorkbook.from_path(path) as book:
             name = _choose_sheet(book, options.sheet)
-            rows = book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            merges = path.suffix.lower() != ".ods"  # calamine does not read them there
+            sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+            rows = sheet.to_python(skip_empty_area=False)
+            merged = sheet.merged_cell_ranges if merges else []
             others = [other for other in book.sheet_names if other != name]
     except CalamineError as error:
         raise ReadError(f"The file cannot be read as a workbook: {error}") from None
     head = [[_text(cell, ".") for cell in row] for row in rows[: (options.skip or 0) + HEAD]]
     header, first, notes = find_layout(head, options)
+    # A cell merged down a column holds its value for each of those rows.
+    for (top, left), (bottom, _) in merged:
+        for row in rows[top + 1 : bottom + 1] if top >= first and left < len(header) else []:
+            row[left] = rows[top][left]
     if others and options.sheet is None:
         notes.insert(0, f"Read the sheet {quoted(name)}; --sheet chooses {listed(others)}.")
     columns = [_column([row[i] for row in rows[first:]], options) for i in range(len(header))]
@@ -37,7 +44,8 @@ def _choose_sheet(book: CalamineWorkbook, wanted: str | int | None) -> str:
         return find_name(wanted, book.sheet_names, "sheet")
     shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     # A sheet of notes has one column, and a chart none.
-    tables = (name for name in shown if book.get_sheet_by_name(name).width > 1)
+    sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in shown)
+    tables = (sheet.name for sheet in sheets if sheet.width > 1)
     return next(tables, (shown or book.sheet_names)[0])
 
 

@@ -1,0 +1,177 @@
+"""Column typing: a right answer or a clear error."""
+
+import csv
+import random
+from datetime import date, datetime, timedelta
+
+import pyarrow as pa
+import pytest
+
+import gpudt
+from gpudt.reading import ReadError
+from gpudt.reading.cells import Cells
+from gpudt.reading.kinds import type_columns
+from gpudt.reading.options import Options
+
+DOZEN = [str(i) for i in range(12)]
+
+
+def typed(*columns, **options):
+    """The first column's values, beside the others."""
+    options = Options(**options)
+    cells = [
+        Cells(f"c{i}", pa.chunked_array([column[:1], column[1:]], pa.string()), options.missing)
+        for i, column in enumerate(columns)
+    ]
+    return type_columns(cells, {}, options)[0][0].to_pylist()
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["1", " 2 ", "+3", "1e3", ".5"], [1, 2, 3, 1000, 0.5]),
+        (["1", "NA", "n/a", "None", "-", "#DIV/0!", "nan", "?"], [1, *[None] * 7]),
+        (["7,25", "1,234"], [7.25, 1.234]),
+        (["1.234,5", "1.234"], [1234.5, 1234]),
+        (["1,234.5", "1,234", "12,34,567"], [1234.5, 1234, 1234567]),
+        (["1\u00a0234,5", "2"], [1234.5, 2]),
+        (["1.234", "2.345"], [1.234, 2.345]),
+        (["$2.39 ", "-$1.50", "($3.00)", "4"], [2.39, -1.5, -3, 4]),
+        (["\u22125", "6-", "\uff17"], [-5, -6, 7]),
+        (["5%", "12.5 %", "0"], [5, 12.5, 0]),
+        (["1 day", "2 days"], [1, 2]),
+        (["0:01", "18:00:30"], [60, 64830]),
+        (["2024-01-31", "2024/2/1", "NA"], [date(2024, 1, 31), date(2024, 2, 1), None]),
+        (["01/02/2024", "13/02/2024"], [date(2024, 2, 1), date(2024, 2, 13)]),
+        (["1/2/24", "1/13/24"], [date(2024, 1, 2), date(2024, 1, 13)]),
+        (["31 Jan 2024", "March 5, 2024"], [date(2024, 1, 31), date(2024, 3, 5)]),
+        (["1/31/2024 9:05 PM"], [datetime(2024, 1, 31, 21, 5)]),
+        (
+            ["2024-01-31T05:30:00+05:30", "2024-01-31 01:00Z"],
+            [datetime(2024, 1, 31, h) for h in (0, 1)],
+        ),
+    ],
+)
+def test_numbers_and_dates_as_people_write_them(cells, values):
+    assert typed(cells) == values
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["None", "Some", "Full"],
+        ["NA", "EU", "AS"],
+        ["T", "F"],
+        ["02134", "10001"],
+        ["2", "3", "4", "5more", "5more"],
+        ["0-10", "10-30", ">60"],
+        ["$", "$$"],
+        ["1.2.10", "1.3.11"],
+        ["18.00.00", "19.00.00"],
+        ["9007199254740993", "9007199254740992"],
+        [*DOZEN, "A/5 21171", "PC 17599", "C.A. 24579", "LINE"],
+    ],
+)
+def test_labels_keep_their_spelling(cells):
+    assert list(map(str, typed(cells))) == cells
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ([["1.234", "2"], ["7,25", "1"]], "'1.234' in column 'c0' is ambiguous.*--decimal"),
+        ([["1.234", "7,25"]], "ambiguous.*--decimal"),
+        ([["1,234", "950"]], "ambiguous.*--decimal"),
+        ([["7.25", "7,25"]], "both decimal points"),
+        ([["01/02/2024", "03/04/2024"]], "ambiguous.*--dates day-first"),
+        ([["13/02/2024", "02/13/2024"]], "both day-first"),
+        ([[*DOZEN, "about 7"]], "'about 7' in data row 13.*--missing.*--categorical"),
+        ([["kg", *DOZEN]], "--header-rows 2"),
+        ([[f"{i} kg" for i in range(1, 12)] + ["5 lb"]], "'5 lb'"),
+        ([[f"${i}" for i in range(1, 12)] + ["€5"]], "'€5'"),
+        ([[f"2024-02-{day}" for day in range(15, 31)]], "'2024-02-30'.*not a date"),
+    ],
+)
+def test_what_would_need_a_guess_is_refused(columns, message):
+    with pytest.raises(ReadError, match=message):
+        typed(*columns)
+
+
+def test_an_option_or_another_column_settles_a_doubt():
+    assert typed(["1.234"], ["7,25"], decimal=",") == [1234]
+    assert typed(["1,234"], decimal=".") == typed(["1,234"], ["7.25"]) == [1234]
+    assert typed(["1,234"], ["7,25"]) == [1.234]
+    assert typed(["01/02/2024"], dates="month-first") == [date(2024, 1, 2)]
+    assert typed(["01/02/2024"], ["13/02/2024"]) == [date(2024, 2, 1)]
+
+
+def test_a_missing_marker_matches_in_any_spelling():
+    assert typed(["-200", "-200,0", "2,5"], missing=["-200"]) == [None, None, 2.5]
+    assert typed(["unknown", "a", "NULL"], missing=["unknown"]) == [None, "a", None]
+
+
+def random_column(rng, decimal, order):
+    """Values, and a way to write them."""
+    match rng.choice(["number", "date", "label"]):
+        case "number":
+            places, scale = rng.randrange(5), 10 ** rng.randrange(8)
+            values = [round(rng.uniform(-scale, scale), places) for _ in range(15)]
+            marks = str.maketrans(".,", ",." if decimal == "," else ".,")
+            form, unit = f"{rng.choice(['', ','])}.{places}f", rng.choice(["", "", " €", "%"])
+            return values, lambda value: format(value, form).translate(marks) + unit
+        case "date":
+            days = rng.choice([10, 9000])
+            values = [date(2001, 1, 1) + timedelta(rng.randrange(days)) for _ in range(15)]
+            form = rng.choice(["%Y-%m-%d", "%d %b %Y", order + "/%Y", order + "/%y"])
+            return values, lambda value: value.strftime(form)
+    words = ["NA", "None", "T", "a,b", "x;y", 'say "hi"', "Zoë", "007x", "<=50K", "=1+1"]
+    return ["T", *rng.choices(words, k=14)], str
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_random_table_is_read_right_or_called_ambiguous(tmp_path, seed):
+    rng = random.Random(seed)
+    decimal, order = rng.choice(".,"), rng.choice(["%d/%m", "%m/%d"])
+    truth, written = {"id": list(range(15))}, [range(15)]
+    for name in "abc":
+        values, write = random_column(rng, decimal, order)
+        truth[name] = values[:1] + [None if rng.random() < 0.1 else x for x in values[1:]]
+        blank, pad = rng.choice(["", "?", "NULL"]), " " * rng.randrange(2)
+        written.append([blank if x is None else write(x) + pad for x in truth[name]])
+    with (path := tmp_path / "data.csv").open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter=rng.choice(";\t" if decimal == "," else ",;\t"))
+        writer.writerows([list(truth), *zip(*written, strict=True)])
+
+    try:
+        table = gpudt.read_table(path)
+    except ReadError as error:
+        assert "ambiguous" in str(error)
+        dates = "day-first" if order == "%d/%m" else "month-first"
+        table = gpudt.read_table(path, decimal=decimal, dates=dates)
+    assert table.to_pydict() == truth
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_text_is_refused_or_loses_no_cell(seed):
+    rng = random.Random(seed)
+    pieces = [
+        *"0123456789" * 3,
+        *".,-+e/: %$()'",
+        "2024",
+        "-01",
+        "inf",
+        "\uff11",
+        "\u0663",
+        "9" * 30,
+    ]
+    for _ in range(20):
+        size = rng.randrange(1, 6)
+        cells = ["".join(rng.choices(pieces, k=size)) for _ in range(rng.randrange(1, 6))]
+        try:
+            values = typed(cells)
+        except ReadError as error:
+            assert "'c0'" in str(error) and "--" in str(error)
+            continue
+        for cell, value in zip(cells, values, strict=True):
+            assert value is not None or cell.strip() in ("", "-", "--", ".")
+            assert not isinstance(value, str) or value == cell.strip()
