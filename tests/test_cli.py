@@ -8,6 +8,7 @@ import subprocess
 import sys
 from typing import NamedTuple
 
+import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
@@ -165,9 +166,13 @@ def test_predict_streams_in_order_and_reads_early_rows_by_late_ones(run, model, 
     assert max(sizes) <= 2048
 
 
-def test_predict_takes_a_model_from_python(run):
-    import pyarrow as pa
+def test_predict_remembers_the_missing_markers_of_training(run):
+    write("t.csv", "x,y\n1,low\n2,low\n8,high\n-200,high\n")
+    assert run(f"fit t.csv --missing -200 --prune none -o m.json {NUMPY}").code == 0
+    assert run(f"predict m.json t.csv {NUMPY}").out.split()[1:] == ["low", "low", "high", "high"]
 
+
+def test_predict_takes_a_model_from_python(run):
     X = pa.table({"flag": [True, False, True, False], "code": [1, 1, 2, 2]})
     tree = gpudt.DecisionTreeRegressor(prune=None, categorical_features=["code"], device="numpy")
     tree.fit(X, [-1.5, 2, 3, 9]).save("m.json")

@@ -18,7 +18,7 @@ from gpudt.cli.options import (
     Weight,
     option,
 )
-from gpudt.cli.outputs import check_outputs, draw, write, write_text
+from gpudt.cli.outputs import check_outputs, draw, write_model, write_text
 from gpudt.cli.terminal import progress
 
 if TYPE_CHECKING:
@@ -59,8 +59,7 @@ def fit(
     dataset = _load(data, as_json, weight)
     with progress("Growing"):
         model = tree.estimator(dataset.regression).fit(dataset.X, dataset.y, dataset.weights)
-    if output:
-        write(output, model.save)
+    write_model(output, model, data.file.missing)
     large = model.get_n_leaves() > MOST_LEAVES
     text = model.to_text(4 if large else None)
     dataset.print_result(
@@ -160,8 +159,7 @@ def tune(
         param_range=_values(values or RANGES[name], "--values"),
         one_standard_error=one_standard_error,
     )
-    if output:
-        write(output, result.best_estimator.save)
+    write_model(output, result.best_estimator, data.file.missing)
     dataset.print_result(
         as_json,
         f"{result!r}\n\nChosen: --{name.replace('_', '-')} {result.best_value}. "

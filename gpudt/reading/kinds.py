@@ -16,6 +16,7 @@ from gpudt.reading.cells import Cells, StrayCell, is_date
 from gpudt.reading.options import Options, ReadError, quoted
 
 Kind = Literal["number", "date", "category"]
+UNUSABLE = (pa.types.is_nested, pa.types.is_binary, pa.types.is_interval)
 FEW = 10  # so few distinct values make sound categories, even if most are numbers
 
 
@@ -66,7 +67,7 @@ class Notation:
             return cells.as_numbers(self.options.decimal or numbers.decimal_mark(name, clues))
         if kind == "date":
             return cells.as_dates(self.options.dates or dates.date_order(name, clues))
-        if pa.types.is_nested(cells.column.type) or pa.types.is_binary(cells.column.type):
+        if any(test(cells.column.type) for test in UNUSABLE):
             raise ReadError(
                 f"Column {quoted(name)} has type {cells.column.type}, which a tree cannot split. "
                 "Leave it out with --ignore."
@@ -141,7 +142,7 @@ def _narrow(cells: Cells, values: pa.ChunkedArray) -> pa.ChunkedArray:
 
 def _notes(cells: Cells, declared: bool) -> list[str]:
     name, labels, notes = quoted(cells.name), cells.labels.drop_null().unique(), []
-    digits = labels.filter(pc.match_substring_regex(labels, r"^-?[\d.,]+$"))
+    digits = labels.filter(pc.match_substring_regex(labels, r"^-?\d+([.,]\d+)?$"))
     if not declared and 2 * len(digits) > len(labels):
         if _zero_padded(digits):
             notes.append(f"{name} has leading zeros and is read as categories; see --numeric.")
