@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,10 @@ from gpudt.target import Target
 from gpudt.tree import Tree
 from gpudt_kernels.arrays import F64, I32, Array, Flags
 from gpudt_kernels.protocol import ENTROPY
+
+# Unless a cut removes this share of a single leaf's errors, as none does with a rare class,
+# errors cannot tell the cuts apart and the quality of the probabilities decides.
+TELLING = 0.05
 
 
 class InnerTree(NamedTuple):
@@ -43,24 +47,41 @@ def choose(tree: Tree, inner: Sequence[InnerTree], regression: bool) -> Flags:
     if not inner or len(tree) == 1:
         return tree.n_children > 0
     changes = [(_number_changes if regression else _class_changes)(fold) for fold in inner]
-    families = [_families(grown, regression) for grown in (tree, *(fold.tree for fold in inner))]
-    candidates = []
-    for family, (strength, *inner_strengths) in enumerate(zip(*families, strict=True)):
-        # Between two neighbouring strengths the cut is the same; try the middle of each range.
+    tie = (tree.squared_error[0] if regression else tree.weight[0]) * 2.0**-TIE_BITS or 1
+
+    def cuts(family: Callable[[Tree], F64]) -> tuple[F64, F64, F64]:
+        """Strengths; their values, highest first; and each value's held-out losses, less a leaf's."""
+        strength = family(tree)
         steps = np.unique(strength)
+        # Between two neighbouring strengths the cut is the same; try the middle of each range.
         prices = np.append(np.sqrt(steps[:-1]) * np.sqrt(steps[1:]), np.inf)
-        losses = sum(_above(*fold, prices) for fold in zip(inner_strengths, changes, strict=True))
-        leaves = _above(strength, np.maximum(tree.n_children - 1.0, 0)[None], steps)
-        candidates.append(np.vstack([losses, leaves, np.full(len(steps), family), steps]))
-    mistakes, brier, leaves, family_of, price = np.hstack(candidates)
-    scale = (tree.squared_error[0] if regression else tree.weight[0]) * 2.0**-TIE_BITS or 1
-    best = np.lexsort((leaves, np.rint(brier / scale), np.rint(mistakes / scale)))[0]
-    return np.asarray(families[0][int(family_of[best])] > price[best])
+        folds = zip(inner, changes, strict=True)
+        losses = np.sum([_above(family(x.tree), change, prices) for x, change in folds], axis=0)
+        return strength, steps[::-1], np.rint(losses[:, ::-1] / tie)
+
+    if not regression:
+        strength, steps, (mistakes, brier) = cuts(_by_errors)
+        # On noise some large tree wins on errors by luck, but its Brier score gives it away.
+        best = np.lexsort((brier, mistakes, brier > 0))[0]
+        baseline = sum(x.held[0].sum() - x.held[0, x.tree.value[0].argmax()] for x in inner)
+        if -mistakes[best] > np.rint(TELLING * baseline / tie):
+            return np.asarray(strength > steps[best])
+    strength, steps, losses = cuts(_by_squared_error if regression else _by_entropy)
+    return np.asarray(strength > steps[losses[-1].argmin()])
 
 
-def _families(tree: Tree, regression: bool) -> list[F64]:
-    losses = [tree.squared_error] if regression else [errors(tree), impurity(tree, ENTROPY)]
-    return [strengths(tree, decrease(tree, loss)) for loss in losses]
+def _by_errors(tree: Tree) -> F64:
+    # A large leaf's training errors fall further by chance, so splitting it costs more.
+    size = np.sqrt(np.sqrt(tree.weight / tree.weight[0]))
+    return strengths(tree, decrease(tree, errors(tree)), size)
+
+
+def _by_entropy(tree: Tree) -> F64:
+    return strengths(tree, decrease(tree, impurity(tree, ENTROPY)))
+
+
+def _by_squared_error(tree: Tree) -> F64:
+    return strengths(tree, decrease(tree, tree.squared_error))
 
 
 def _above(strength: F64, amounts: F64, prices: F64) -> F64:
@@ -82,10 +103,8 @@ def _class_changes(fold: InnerTree) -> F64:
 
 
 def _number_changes(fold: InnerTree) -> F64:
-    """The same for regression, where squared error stands for both."""
+    """[1, node] what its split adds to the held-out squared error."""
     tree, (weight, excess) = fold.tree, fold.held.T
     own = tree.value[:, 0] - tree.value[0, 0]
     above = own[tree.parent]
-    return np.tile(
-        tree.over_children((own - above) * (weight * (own + above) - 2 * excess)), (2, 1)
-    )
+    return tree.over_children((own - above) * (weight * (own + above) - 2 * excess))[None]

@@ -79,17 +79,18 @@ def pessimistic(tree: Tree, confidence: float) -> Flags:
     return kept
 
 
-def strengths(tree: Tree, fall: F64) -> F64:
-    """[node] the lambda from which the cut that minimises loss + lambda x leaves drops its test.
+def strengths(tree: Tree, fall: F64, size: F64 | None = None) -> F64:
+    """[node] the lambda from which the cut that minimises loss + lambda x size drops its test.
 
-    `fall` is what each split takes off the loss. Both are per unit of the root's weight.
+    `fall` is what each split takes off the loss; lambda is per unit of the root's weight. A cut's
+    size is the sum of its leaves' `size`, by default 1 each.
     """
-    n, strength = len(tree), np.zeros(len(tree))
-    added = np.maximum(tree.n_children - 1.0, 0)
-    heaps = np.full((3, n), NONE)
-    devices.fastest(weakest_links, n)(
-        n, tree.parent, fall / tree.weight[0], added, *heaps, strength
+    n, strength, heaps = len(tree), np.zeros(len(tree)), np.full((3, len(tree)), NONE)
+    added = np.maximum(
+        tree.n_children - 1.0 if size is None else tree.over_children(size) - size, 0
     )
+    fall = fall / tree.weight[0]
+    devices.fastest(weakest_links, n)(n, tree.parent, fall, added, *heaps, strength)
     return np.asarray(round_to(strength, TIE_BITS))
 
 
