@@ -16,8 +16,8 @@ def main(folder: Path) -> None:
         *("Price", "Raining", "Reservation", "Type", "Wait estimate"),
     )
     y = np.where(y == "T", "wait", "leave")
-    tree = gpudt.DecisionTreeClassifier()
-    (folder / "tree.svg").write_text(tree.fit(X, y).to_svg(max_depth=4), encoding="utf-8")
+    tree = gpudt.DecisionTreeClassifier(splits="multiway")
+    (folder / "tree.svg").write_text(tree.fit(X, y).to_svg(max_depth=3), encoding="utf-8")
 
     sizes = [10, 20, 35, 50, 75, 100, 150, 200, 300, 400]
     figure = Figure(figsize=(6.4, 3.8), layout="constrained")

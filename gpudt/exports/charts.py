@@ -133,7 +133,7 @@ def _scores(ax: Axes, curve: Curve, x: Any, metric: str | None) -> F64:
 
 def _mark(ax: Axes, x: float, y: float, text: str) -> None:
     ax.plot(x, y, "o", markersize=11, mfc="none", mec=INK, mew=1.5, label=text)
-    for entry in ax.legend(frameon=False, fontsize=9.5).get_texts():
+    for entry in ax.legend(edgecolor="none", fontsize=9.5).get_texts():
         entry.set(**lettering())
 
 

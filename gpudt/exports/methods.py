@@ -113,5 +113,8 @@ class Exports:
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         """In a notebook, a fitted tree shows as its picture."""
         if hasattr(self, "model_"):
-            return {"text/plain": repr(self), "image/svg+xml": self.to_svg()}
+            # Without HTML of our own, Jupyter would prefer scikit-learn's `_repr_html_`.
+            svg = self.to_svg()
+            page = f'<div style="overflow-x:auto">{svg}</div>'
+            return {"text/plain": repr(self), "image/svg+xml": svg, "text/html": page}
         return dict(super()._repr_mimebundle_(**options))  # type: ignore[misc]

@@ -57,9 +57,10 @@ def save(estimator: DecisionTree, path: str | os.PathLike[str]) -> None:
 def load(path: str | os.PathLike[str]) -> Any:
     """The fitted estimator that `save` wrote. A damaged or newer file raises ValueError."""
     try:
-        limits.refuse_over(limits.MAX_MODEL_BYTES, os.path.getsize(path), "bytes in it")
+        size = os.path.getsize(path)
+        limits.refuse_over(limits.MAX_MODEL_BYTES, size, "bytes in it")
         with open(path, "rb") as file:
-            data = file.read(limits.MAX_MODEL_BYTES)
+            data = file.read(size or limits.MAX_MODEL_BYTES)  # a pipe has no size
         return _estimator(_parse(data))
     except ValueError as error:
         raise ValueError(f"Cannot load the model {os.fspath(path)!r}. {error}") from None

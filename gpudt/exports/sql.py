@@ -12,8 +12,8 @@ from typing import Any
 from sqlglot import exp
 from sqlglot.dialects.dialect import Dialect, Dialects
 
-from gpudt.exports.branches import Branch, Branches, Condition, Range
-from gpudt.exports.wording import unused_name
+from gpudt.exports.branches import Among, Branch, Branches, Condition, Range
+from gpudt.exports.wording import date, unused_name
 from gpudt.model import Attribute, Label, Model
 
 NOT_SQL = {"", "dax", "prql", "tableau"}
@@ -105,7 +105,26 @@ class _Cases:
         yield indent + "END"
 
     def _bushiest_last(self, node: int) -> list[Branch]:
-        return sorted(self.branches.of(node), key=lambda b: (b[1] != node) * self.nesting[b[1]])
+        """A test's branches, with the categories that end in the same answer as one."""
+        ways: list[Branch] = []
+        alike: dict[Label, list[tuple[Among, int]]] = {}
+        for condition, child in self.branches.of(node):
+            if isinstance(condition, Among) and not condition.inverted and not self.nesting[child]:
+                alike.setdefault(self.answers[child], []).append((condition, child))
+            else:
+                ways.append((condition, child))
+        for group in alike.values():
+            (first, child), missing = group[0], any(among.missing for among, _ in group)
+            codes = frozenset(code for among, _ in group for code in among.codes)
+            ways.append((first._replace(codes=codes, missing=missing), child))
+
+        def order(way: Branch) -> tuple[int, bool]:
+            # Of equals the unseen categories come last, where ELSE spares their long list.
+            condition, child = way
+            unseen = isinstance(condition, Among) and condition.inverted
+            return (child != node) * self.nesting[child], unseen
+
+        return sorted(ways, key=order)
 
     def _test(self, condition: Condition) -> str:
         return self.writer.test(self.model.attributes[condition.attribute], condition)
@@ -183,13 +202,11 @@ class _Writer:
         if bound == -inf:  # not every engine has it
             sign, bound = {"<=": "<", ">": ">="}[sign], -sys.float_info.max
         value = self._double(bound)
-        if attribute.kind == "date" and self.dialect not in (*HAS_EPOCH, "sqlite"):
-            moment = datetime(1970, 1, 1) + timedelta(
-                microseconds=floor(Decimal(repr(bound)) * 10**6)
-            )
-            value = self._cast(
-                f"'{moment}'", "DATETIME2" if self.dialect == "tsql" else "TIMESTAMP"
-            )
+        if attribute.kind == "date" and self.dialect in (*HAS_EPOCH, "sqlite"):
+            value += f" /* {date(bound)} */"
+        elif attribute.kind == "date":
+            since = timedelta(microseconds=floor(Decimal(repr(bound)) * 10**6))
+            value = self._cast(f"'{datetime(1970, 1, 1) + since}'", "TIMESTAMP")
         return f"{self.name(attribute.name)} {sign} {value}"
 
     def _double(self, value: float) -> str:

@@ -25,13 +25,14 @@ def lettering() -> dict[str, Any]:
 
 
 def text_width(text: str, size: float, bold: bool = False) -> float:
-    return size * sum(_advance(character, bold) for character in text)
+    # Hinting widens small text by a few per cent.
+    return 1.04 * size * sum(_advance(character, bold) for character in text)
 
 
 @cache
 def _advance(character: str, bold: bool) -> float:
     """A character's width, as a share of the font size."""
-    wanted = font_manager.FontProperties(FONT, weight="bold" if bold else "normal")
+    wanted = font_manager.FontProperties(family=[FONT], weight="bold" if bold else "normal")
     font = font_manager.get_font(font_manager.findfont(wanted))
     if east_asian_width(character) in "WF" or not font.get_char_index(ord(character)):
         return 1.2

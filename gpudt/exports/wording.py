@@ -18,7 +18,7 @@ FEW = 4  # this many classes or categories are always worth listing
 BRIEF = 40  # characters of a name, or of a list of categories, in a picture
 PERCENTS = np.array([*(f"{n}%" for n in range(101)), "<1%", ">99%"], object)
 # Text that could be taken for the words and signs around it.
-CONFUSING = re.compile(r"""^$|^\s|\s$|[,{}()\[\]'"\\→]|\b(AND|THEN|or)\b|^(missing|unseen)$""")
+CONFUSING = re.compile(r"""^$|^[\s<>=]|\s$|[,{}()\[\]'"\\→]|\b(AND|THEN|or)\b|^(missing|unseen)$""")
 
 
 def printable(text: str) -> str:
@@ -114,6 +114,11 @@ class Wording:
         return f"{test} ({others[1:]})" if others else test
 
     @cached_property
+    def nouns(self) -> list[str]:
+        """[class] its name after a percentage, where a bare number would confuse."""
+        return [f"class {name}" if name[0] in "-0123456789" else name for name in self.classes]
+
+    @cached_property
     def answers(self) -> list[str]:
         """[node] its prediction, in full."""
         value = self.model.tree.value
@@ -134,7 +139,7 @@ class Wording:
         shares = self.model.shares
         order = np.argsort(-shares, axis=1, kind="stable")[:, :FEW]
         top = np.take_along_axis(shares, order, axis=1)
-        names = np.array([f" {name}" for name in self.classes], object)
+        names = np.array([f" {name}" for name in self.nouns], object)
         text = rows + percents(top[:, 0]) + names[order[:, 0]]
         for classes, share in zip(order.T[1:], top.T[1:], strict=True):
             held = share > 0
@@ -177,6 +182,6 @@ class Wording:
 
 def _first_few(labels: list[str]) -> str:
     ends = np.cumsum([len(text) + 2 for text in labels])
-    shown = [shortened(text, BRIEF) for text in labels[: max(np.count_nonzero(ends <= BRIEF), 1)]]
+    shown = [shortened(text, BRIEF) for text in labels[: int(np.sum(ends <= BRIEF)) or 1]]
     rest = len(labels) - len(shown)
     return ", ".join(shown) + f", … {rest:,} more" * (rest > 0)

@@ -31,6 +31,7 @@ class Card:
     depth: int
     answer: str = ""  # if rows stop here
     folded: str = ""  # what lies hidden below
+    mean: float | None = None  # for regression
     children: list[Card] = field(default_factory=list)
 
 
@@ -44,17 +45,25 @@ class Deck:
         tree = model.tree
         self._leaves = tree.gathered((tree.n_children == 0) * 1.0).astype(np.int64)
         self._coloured = np.sort(np.argsort(-tree.value[0], kind="stable")[: len(PALETTE)])
-        self._least, self._most = float(tree.value.min()), float(tree.value.max())
+        self._spread = float(np.ptp(tree.value))
         self.cards = [self._card(0, "All rows", "All rows", 0)]
         self._unfold(len(tree) if max_depth is None else max_depth, max_leaves or 2 * len(tree))
+        self.legend = self._colour_means() if model.classes is None else self._class_colours()
 
-    @property
-    def legend(self) -> list[tuple[str, str]]:
-        """Names and their colours."""
-        if self.model.classes is None:
-            ends = {"lowest mean": self._least, "highest mean": self._most}
-            return [(f"{name}, {self._mean(x)}", self._shade(x)) for name, x in ends.items()]
-        names = [self.words.classes[i] for i in self._coloured]
+    def _colour_means(self) -> list[tuple[str, str]]:
+        """Spread the colours over the means on show, and name the two ends."""
+        means = {card: card.mean for card in self.cards if card.mean is not None}
+        least, most = min(means.values()), max(means.values())
+        for card, mean in means.items():
+            position = (mean - least) / (most - least or 1)
+            card.colour = to_hex(colormaps["viridis"](0.85 - 0.7 * position))
+            card.bar = [(0.04 + 0.96 * position, card.colour)] if card.rows else []
+        colours = {mean: card.colour for card, mean in means.items()}
+        ends = {"lowest": least, "highest": most}
+        return [(f"{end} mean, {self._mean(mean)}", colours[mean]) for end, mean in ends.items()]
+
+    def _class_colours(self) -> list[tuple[str, str]]:
+        names = [self.words.nouns[i] for i in self._coloured]
         others = [("other classes", OTHER)] * (len(self.words.classes) > len(names))
         return [*zip(names, PALETTE, strict=False), *others]
 
@@ -63,7 +72,10 @@ class Deck:
         tree = self.model.tree
         tests = tree.n_children > 0
         stops = tests & (tree.unseen < 0)
-        rules = [("follows the larger branch", tests & ~stops), ("stops at a category test", stops)]
+        rules = [
+            ("follows the larger branch of a two-way test", tests & ~stops),
+            ("gets the answer of the last box that it fits", stops),
+        ]
         told = ", or ".join(rule for rule, used in rules if used.any())
         lines = ["Branch width shows training rows.", f"A value that no branch names {told}."]
         return lines if told else []
@@ -113,19 +125,19 @@ class Deck:
 
     def _card(self, node: int, title: str, exact: str, depth: int) -> Card:
         tree = self.model.tree
-        rows = int(tree.rows[node])
+        rows, mean = int(tree.rows[node]), None
         if self.model.classes is None:
             mean = float(tree.value[node, 0])
-            about, colour = f"mean {self._mean(mean)}", self._shade(mean)
-            bar = [(0.04 + 0.96 * self._position(mean), colour)]
+            about, colour, bar = f"mean {self._mean(mean)}", OTHER, Bar()
         else:
             shares = self.model.shares[node]
-            about = f"{percents(shares.max(keepdims=True))[0]} {self.words.answers[node]}"
+            about = f"{percents(shares.max(keepdims=True))[0]} {self.words.nouns[shares.argmax()]}"
             bar = list(zip(shares[self._coloured].tolist(), PALETTE, strict=False))
             colour = dict(zip(self._coloured, PALETTE, strict=False)).get(shares.argmax(), OTHER)
             bar.append((float(np.delete(shares, self._coloured).sum()), OTHER))
         bar = [part for part in bar if part[0] > 0]
         card = Card(title, exact, rows, f"{count(rows, 'row')} · {about}", bar, colour, depth)
+        card.mean = mean
         if self._branches.is_leaf(node):
             card.answer = self._answer(node)
         else:
@@ -143,10 +155,4 @@ class Deck:
         return self.words.answers[node]
 
     def _mean(self, mean: float) -> str:
-        return rounded(mean, self._most - self._least)
-
-    def _position(self, mean: float) -> float:
-        return (mean - self._least) / (self._most - self._least or 1)
-
-    def _shade(self, mean: float) -> str:
-        return to_hex(colormaps["viridis"](0.85 - 0.7 * self._position(mean)))
+        return rounded(mean, self._spread)

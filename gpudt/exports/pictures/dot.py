@@ -19,17 +19,17 @@ def render(model: Model, max_depth: int | None, max_leaves: int | None) -> str:
         "digraph tree {",
         "  rankdir=LR",
         f'  node [shape=box, style="rounded,filled", fontname=Helvetica, color="{RULE}"]',
-        f'  edge [arrowhead=none, fontname=Helvetica, fontsize=11, color="{MUTED}66"]',
+        f'  edge [arrowhead=none, color="{MUTED}66"]',
     ]
     for card, i in number.items():
         answer = card.answer and f"{deck.words.target} = {card.answer}"
-        text = _label(answer, card.summary, card.folded and f"+ {card.folded}")
+        text = _label(card.exact, card.summary, answer, card.folded and f"+ {card.folded}")
         fill = card.colour + ("66" if card.answer else "1A")
         lines.append(f'  {i} [label={text}, fillcolor="{fill}"]')
         for child in card.children:
             width = 1 + 14 * child.rows / deck.cards[0].rows
             look = f"penwidth={width:.1f}" if child.rows else "style=dashed"
-            lines.append(f"  {i} -> {number[child]} [label={_label(child.exact)}, {look}]")
+            lines.append(f"  {i} -> {number[child]} [{look}]")
     return "\n".join([*lines, "}\n"])
 
 

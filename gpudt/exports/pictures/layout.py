@@ -77,7 +77,8 @@ class Picture(NamedTuple):
 
 def draw(model: Model, max_depth: int | None, max_leaves: int | None) -> Picture:
     deck = Deck(model, max_depth, max_leaves)
-    picture = Picture(f"Decision tree for {shortened(deck.words.target, 60)}", 0, 0, [], [], [])
+    subject = "" if model.target == "y" else f" for {shortened(deck.words.target, 60)}"
+    picture = Picture(f"Decision tree{subject}", 0, 0, [], [], [])
     frames = _place(deck.cards, _heading(picture, deck))
     for card, frame in frames.items():
         _card(picture, card, frame)

@@ -41,7 +41,8 @@ def study(
     metrics = make_metrics(None, problem, X)
     learner = Learner(settings, problem, int(rows_in_folds(problem, cv) * sum(SHARES)))
     folds = learner.folds(cv)
-    sizes = _sizes(SHARES, min(len(folds.train(k)) for k in range(folds.n)))
+    counted = (learner.weights.keep(task.train, learner.xp) for task in tasks_of(folds, learner))
+    sizes = _sizes(SHARES, min(map(len, counted)) or 1)
 
     def smaller() -> Iterator[Task]:
         for k, (train, test) in enumerate(tasks_of(folds, learner)):
