@@ -43,6 +43,8 @@ FORMS = {
     "blank rows": CLEAN.replace("no\n", "no\n\n   \n,,\n") + "\n,,\n",
     "title": "Sales, by colour\n\n" + CLEAN,
     "title in a sheet": "Sales,,\n,,\n" + CLEAN,
+    "wide title": "Sales,,\nExported:,today,\n,,\n" + CLEAN,
+    "gap below the header": CLEAN.replace("y\n", "y\n\n", 1),
     "comments": "# Exported, today\n# By: me\n" + CLEAN,
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "padded": CLEAN.replace(",", " ,  ").replace("\n", " \n"),

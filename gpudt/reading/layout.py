@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gpudt.reading.cells import MISSING, MISSING_QUANTITY
 from gpudt.reading.options import Options, ReadError, listed, quoted
 
 Row = Sequence[str]
@@ -46,6 +47,8 @@ def find_layout(head: Sequence[Row], options: Options) -> Layout:
         i for i, row in rows.items() if not _is_title(row, i + 1 not in rows, width, used, options)
     )
     top = min(rows) if options.skip is not None else next(tops, min(rows))
+    if options.skip is None and options.header is not False:
+        top = _header_after_gap(rows, top, width)
     titles = [next(filter(None, row)) for index, row in rows.items() if index < top]
     notes = [f"Skipped above the table: {listed(titles, 3)}."] if titles else []
     if options.header is False:
@@ -81,17 +84,33 @@ def _is_title(row: Row, above_gap: bool, width: int, used: Sequence[int], option
     return 2 * len(filled) <= len(used) and filled != used[1:]
 
 
+def _header_after_gap(rows: Mapping[int, Row], top: int, width: int) -> int:
+    """A title as wide as the table shows by what follows: a gap, then names above numbers."""
+    below = next((i for i in rows if i > top and i - 1 not in rows), top)
+    if len(rows[below]) != width or not all(map(_has_value, rows[below][1:])):
+        return top
+    numeric = _numeric([row for i, row in rows.items() if i > below and len(row) == width])
+    above = [row[k] for i, row in rows.items() if top < i <= below for k in numeric if k < len(row)]
+    return below if numeric and not any(map(NUMBER.fullmatch, above)) else top
+
+
 def _looks_like_data(header: Row, body: Sequence[Row]) -> bool:
-    columns = [
-        (name, [cell for cell in cells if cell not in ("", "?", "NA")])
-        for name, *cells in zip(header, *body, strict=True)
-        if name not in ("", "?", "NA")
-    ]
-    above_numbers = [n for n, cells in columns if cells and all(map(NUMBER.fullmatch, cells))]
+    named = [k for k, name in enumerate(header) if _has_value(name)]
+    above_numbers = [header[k] for k in _numeric(body) if _has_value(header[k])]
     if not above_numbers:
-        return 2 * sum(name in cells for name, cells in columns) > len(columns)
+        return 2 * sum(any(row[k] == header[k] for row in body) for k in named) > len(named)
     counted = above_numbers == list(map(str, range(len(above_numbers)))) and len(above_numbers) > 2
     return all(map(NUMBER.fullmatch, above_numbers)) and not counted
+
+
+def _numeric(body: Sequence[Row]) -> list[int]:
+    """The positions of the columns that hold only numbers."""
+    columns = (list(filter(_has_value, cells)) for cells in zip(*body, strict=True))
+    return [k for k, cells in enumerate(columns) if cells and all(map(NUMBER.fullmatch, cells))]
+
+
+def _has_value(cell: str) -> bool:
+    return cell not in MISSING and cell.lower() not in MISSING_QUANTITY
 
 
 def filled_rows(table: pa.Table) -> np.ndarray:
