@@ -147,7 +147,8 @@ def test_sqlite_does_not_take_an_absent_column_for_a_string():
 def test_every_dialect_parses_with_users_text_intact(dialect):
     X = pd.DataFrame({HOSTILE[1]: HOSTILE, "when": pd.date_range("2020", periods=len(HOSTILE))})
     by_text = unpruned(X.iloc[:, :1], HOSTILE, splits="multiway").to_sql(dialect=dialect)
-    (query,) = sqlglot.parse(by_text, read=dialect)
+    # Athena's queries are Trino's, and older sqlglot misreads a doubled quote as Athena.
+    (query,) = sqlglot.parse(by_text, read="trino" if dialect == "athena" else dialect)
     assert {node.name for node in query.find_all(exp.Literal, exp.National)} >= {*HOSTILE}
     assert HOSTILE[1] in {node.name for node in query.find_all(exp.Identifier)}
     by_date = unpruned(X[["when"]], HOSTILE).to_sql(dialect=dialect)
