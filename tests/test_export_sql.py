@@ -147,12 +147,13 @@ def test_sqlite_does_not_take_an_absent_column_for_a_string():
 def test_every_dialect_parses_with_users_text_intact(dialect):
     X = pd.DataFrame({HOSTILE[1]: HOSTILE, "when": pd.date_range("2020", periods=len(HOSTILE))})
     by_text = unpruned(X.iloc[:, :1], HOSTILE, splits="multiway").to_sql(dialect=dialect)
-    # Athena's queries are Trino's, and older sqlglot misreads a doubled quote as Athena.
-    (query,) = sqlglot.parse(by_text, read="trino" if dialect == "athena" else dialect)
+    # Athena's queries are Trino's, and older sqlglot misreads their quoting as Athena.
+    reader = "trino" if dialect == "athena" else dialect
+    (query,) = sqlglot.parse(by_text, read=reader)
     assert {node.name for node in query.find_all(exp.Literal, exp.National)} >= {*HOSTILE}
     assert HOSTILE[1] in {node.name for node in query.find_all(exp.Identifier)}
     by_date = unpruned(X[["when"]], HOSTILE).to_sql(dialect=dialect)
-    assert sqlglot.parse_one(by_date, read=dialect).named_selects == ["prediction"]
+    assert sqlglot.parse_one(by_date, read=reader).named_selects == ["prediction"]
 
 
 def test_a_tree_too_bushy_for_an_engine_is_refused():

@@ -120,7 +120,7 @@ class Deck:
         card = self._card(node, title, self.words.condition(condition), depth)
         if node == parent:
             card.rows, card.summary, card.bar, card.folded = 0, EMPTY, [], ""
-            card.answer = self._answer(node)
+            card.answer = self.answer(node)
         return card
 
     def _card(self, node: int, title: str, exact: str, depth: int) -> Card:
@@ -139,7 +139,7 @@ class Deck:
         card = Card(title, exact, rows, f"{count(rows, 'row')} · {about}", bar, colour, depth)
         card.mean = mean
         if self._branches.is_leaf(node):
-            card.answer = self._answer(node)
+            card.answer = self.answer(node)
         else:
             card.folded = count(int(self._leaves[node]), "leaf", "leaves")
         return card
@@ -149,7 +149,8 @@ class Deck:
         folded = count(int(self._leaves[nodes].sum()), "leaf", "leaves")
         return Card(title, title, rows, count(rows, "row"), [], OTHER, depth, folded=folded)
 
-    def _answer(self, node: int) -> str:
+    def answer(self, node: int) -> str:
+        """A node's prediction, rounded for reading."""
         if self.model.classes is None:
             return self._mean(float(self.model.answers[node]))
         return self.words.answers[node]

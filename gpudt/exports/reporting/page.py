@@ -22,7 +22,7 @@ from gpudt.exports.pictures.cards import Deck
 from gpudt.exports.reporting import findings
 from gpudt.exports.reporting.study import study
 from gpudt.exports.style import FONT
-from gpudt.exports.wording import Wording, count, printable
+from gpudt.exports.wording import count, printable
 
 MOST_DEPTH, MOST_LEAVES, MOST_RULES = 40, 1000, 200  # what keeps a page quick to open
 PICTURE_DEPTH, PICTURE_LEAVES = 4, 12
@@ -71,7 +71,7 @@ def report(
         constant=constant,
         verdict=findings.verdict(found),
         picture=_embedded(tree.to_svg(PICTURE_DEPTH, PICTURE_LEAVES)),
-        rules=_largest_rules(deck.words),
+        rules=_largest_rules(deck),
         learning_curve=_chart(found.by_size.plot),
         more_data=findings.more_data(found.by_size),
         validation_curve=_chart(found.by_depth.plot),
@@ -83,13 +83,13 @@ def report(
     )
 
 
-def _largest_rules(words: Wording) -> list[tuple[list[str], str, str]]:
-    tree = words.model.tree
+def _largest_rules(deck: Deck) -> list[tuple[list[str], str, str]]:
+    words, tree = deck.words, deck.model.tree
     size = tree.rows * (tree.n_children == 0)
     wanted = np.zeros(len(tree), np.bool_)
     wanted[np.argsort(-size, kind="stable")[: min(MOST_RULES, tree.n_leaves)]] = True
     rules = sorted(text.rules(words, wanted), key=lambda rule: -size[rule.node])
-    return [(rule.tests, words.answers[rule.node], words.contents[rule.node]) for rule in rules]
+    return [(rule.tests, deck.answer(rule.node), words.contents[rule.node]) for rule in rules]
 
 
 def _chart(plot: Callable[[Axes], Axes]) -> str:
