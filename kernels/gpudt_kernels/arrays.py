@@ -39,6 +39,14 @@ def portions(costs: Array, budget: int) -> list[slice]:
     return runs
 
 
+def aligned(xp: Any, length: int, dtype: type) -> Array:
+    """An empty array that starts on a cache line, as CuPy's all do."""
+    if xp is not np:
+        return xp.empty(length, dtype)
+    padded: NDArray[Any] = np.empty(length + 64, dtype)
+    return padded[-padded.__array_interface__["data"][0] % 64 // padded.itemsize :][:length]
+
+
 def on_device(array: object) -> bool:
     return hasattr(array, "__cuda_array_interface__")
 

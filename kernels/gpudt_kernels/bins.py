@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpudt_kernels.arrays import F64, I64, U8, offsets, to_host
+from gpudt_kernels.arrays import F64, I64, U8, aligned, offsets, to_host
 from gpudt_kernels.portable import at, inlined, whole
 from gpudt_kernels.protocol import NUMERIC, Cells
 from gpudt_kernels.rows import cell, first_at_least
@@ -44,7 +44,7 @@ def plan_bins(xp: Any, cells: Cells) -> Bins:
         8 if n_attributes <= 8 else 16 if n_attributes <= 16 else -(-n_attributes // 32) * 32
     )
     return Bins(
-        by_row=xp.empty(n_rows * row_bytes, np.uint8),
+        by_row=aligned(xp, n_rows * row_bytes + 32, np.uint8),  # the CPU reads 32 codes at a time
         by_column=xp.empty(n_rows * n_attributes, np.uint8),
         row_bytes=row_bytes,
         n_bins=n_bins,
@@ -87,13 +87,26 @@ def number_code(bins: Bins, attribute: int, value: float, lowest: int, highest: 
     if value != value:
         return 0
     first = attribute * CODES
-    code = lowest + first_at_least(at(bins.edges, first + lowest), highest - lowest, value)
+    code = lowest + whole(value > bins.edges[first + lowest])  # narrow ranges need no more
+    if value > bins.edges[first + code]:
+        code += first_at_least(at(bins.edges, first + code), highest - code, value)
     if not bins.mixed[first + code] and value != bins.edges[first + code]:
         bins.mixed[first + code] = 1
     return code
 
 
 @inlined
-def histogram_of(bins: Bins, attribute: int, slots: I64, n_bins: int, shift: int) -> Histogram:
-    first = attribute * CODES
-    return Histogram(slots, n_bins, shift, at(bins.edges, first), at(bins.mixed, first))
+def coded_value(cells: Cells, bins: Bins, attribute: int, row: int, code: int) -> float:
+    """A row's number. Where its bin holds one value only, this saves a read of the table."""
+    if bins.mixed[attribute * CODES + code]:
+        return cell(cells, row, attribute)
+    return bins.edges[attribute * CODES + code]
+
+
+@inlined
+def histogram_of(
+    bins: Bins, attribute: int, slots: I64, base: int, top: int, shift: int
+) -> Histogram:
+    """The histogram of the codes from `base + 1` to `top`."""
+    first, n_bins = attribute * CODES + base, (top - base + (1 << shift) - 1) >> shift
+    return Histogram(slots, n_bins, top - base, shift, at(bins.edges, first), at(bins.mixed, first))

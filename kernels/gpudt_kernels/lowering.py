@@ -11,8 +11,8 @@ from typing import Any, get_args, get_type_hints
 import numba
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, overload, register_jitable
+from numba.core import cgutils, codegen, compiler
+from numba.extending import intrinsic, overload
 
 from gpudt_kernels import portable
 
@@ -21,11 +21,44 @@ OPTIONS = {"error_model": "numpy", "_nrt": CHECKED, "no_cfunc_wrapper": True}
 Generator = Callable[[Any, Any, Any, Any], Any]
 
 
+class _LinkOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A helper's code, optimised and assembled only once it is part of a kernel.
+
+    Numba would do both again at every level of the call graph, which triples the wait.
+    """
+
+    def _optimize_final_module(self) -> None:
+        self.for_linking = self._final_module.clone()
+        for module, linkage in (
+            (self.for_linking, "linkonce_odr"),
+            (self._final_module, "available_externally"),
+        ):
+            for function in module.functions:
+                if not function.is_declaration:
+                    function.linkage = linkage
+
+    def _get_module_for_linking(self) -> Any:
+        self._ensure_finalized()
+        return self.for_linking
+
+
+class _HelperCompiler(compiler.Compiler):  # type: ignore[misc]
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        self.state.library = _LinkOnly(self.state.targetctx.codegen(), function.__qualname__)
+        return super().compile_extra(function)
+
+
+def _register(function: Callable[..., Any], body: Callable[..., Any], inline: bool) -> None:
+    options = {"forceinline": inline, **OPTIONS}
+    for target, extra in (("generic", {}), ("cpu", {"pipeline_class": _HelperCompiler})):
+        overload(function, options | extra, strict=False, target=target)(lambda *types: body)
+
+
 def register_functions() -> None:
     """Make every portable function imported so far callable from a kernel."""
     while portable.unregistered:
         function, inline = portable.unregistered.pop()
-        register_jitable(forceinline=inline, **OPTIONS)(function)
+        _register(function, function, inline)
 
 
 def signature(kernel: Callable[..., Any], array: Callable[[Any], Any]) -> tuple[Any, ...]:
@@ -59,14 +92,7 @@ def _primitive(function: Callable[..., Any]) -> Callable[[Callable[..., Any]], N
             lambda a, b: lowered(a, b),
             lambda a, b, c: lowered(a, b, c),
         ]
-        form = forms[function.__code__.co_argcount - 1]
-        choosers: list[Callable[..., Any]] = [
-            lambda a: form,
-            lambda a, b: form,
-            lambda a, b, c: form,
-        ]
-        options = {"forceinline": True, **OPTIONS}
-        overload(function, options, target="generic")(choosers[forms.index(form)])
+        _register(function, forms[function.__code__.co_argcount - 1], inline=True)
 
     return register
 
@@ -75,12 +101,18 @@ def _on_cuda(context: Any) -> bool:
     return "CUDA" in type(context).__name__
 
 
+def start_of(context: Any, builder: Any, kind: Any, array: Any) -> Any:
+    """The address of an array's first element."""
+    return (
+        array
+        if isinstance(kind, types.CPointer)
+        else context.make_array(kind)(context, builder, array).data
+    )
+
+
 def _address(context: Any, builder: Any, sig: Any, args: Any) -> Any:
     """The address of `args[0][args[1]]`."""
-    data = args[0]
-    if not isinstance(sig.args[0], types.CPointer):
-        data = context.make_array(sig.args[0])(context, builder, data).data
-    return builder.gep(data, [args[1]])
+    return builder.gep(start_of(context, builder, sig.args[0], args[0]), [args[1]])
 
 
 def _same(context: Any, builder: Any, sig: Any, args: Any) -> Any:
@@ -103,7 +135,7 @@ def _at(typing: Any, array: Any, start: Any) -> Any:
 
 
 if CHECKED:
-    register_jitable(portable.at)
+    _register(portable.at, portable.at, inline=True)
 else:
     _primitive(portable.at)(_at)
 

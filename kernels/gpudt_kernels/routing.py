@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpudt_kernels.arrays import F64, I32, I64, offsets, ranges, to_host
-from gpudt_kernels.bins import CODES, Bins
+from gpudt_kernels.bins import CODES, Bins, coded_value
 from gpudt_kernels.portable import (
     at,
     bits,
@@ -134,10 +134,10 @@ def number_branch(
     cells: Cells, bins: Bins, attribute: int, value: float, row: int, code: int, seen: Window
 ) -> tuple[int, Window]:
     """The branch of a row that has a number. Each row looked at narrows the window."""
-    if not (code >= seen.low) & (code <= seen.high):
+    if (code - seen.low) | (seen.high - code) < 0:  # one predictable branch, not two that are not
         return whole(code > seen.high), seen
     single = 1 - whole(bins.mixed[attribute * CODES + code])
-    x = bins.edges[attribute * CODES + code] if single else cell(cells, row, attribute)
+    x = coded_value(cells, bins, attribute, row, code)
     if x <= value:
         return 0, Window(code + single, seen.high, larger(seen.below, x), seen.above)
     return 1, Window(seen.low, code - single, seen.below, smaller(seen.above, x))

@@ -115,6 +115,12 @@ def copy(target: Array, source: Array, length: int) -> None:
 def tally_rows(level: Level, node: int, totals: I64) -> None:
     """Add a node's rows to its `totals`."""
     rules, rows = level.rules, at(level.rows, level.nodes.start[node])
+    if rules.n_classes == rules.stride == 2:
+        ones = 0
+        for i in range(level.nodes.size[node]):
+            ones += whole(level.targets.labels[rows[i]])
+        totals[0], totals[1] = level.nodes.size[node] - ones, ones
+        return
     for i in range(level.nodes.size[node]):
         label, amount, extra = contribution(level, node, rows[i])
         add(totals, rules.n_classes, rules.width, label, amount, extra)
@@ -133,14 +139,13 @@ def target_range(level: Level, start: int, stop: int, step: int) -> tuple[float,
 
 @inlined
 def first_at_least(ascending: Array, length: int, value: Array) -> int:
-    low, high = 0, length
-    while low < high:
-        middle = (low + high) >> 1
-        if ascending[middle] < value:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+    """Bisection that takes no branch on the data."""
+    low = 0
+    while length > 1:
+        half = length >> 1
+        low += half & -whole(ascending[low + half - 1] < value)
+        length -= half
+    return low + whole(ascending[low] < value) if length else low
 
 
 @portable

@@ -200,6 +200,10 @@ def combine(s: Scorer, terms: Array, n_left: Array) -> Array:
 def pair_gain(s: Scorer, first: Array, second: Array) -> Array:
     """`gain` for two classes, given the weight of each on the left."""
     n_left = first + second
+    if s.rules.criterion == ENTROPY and every(s.weight < TABLED):  # the same, with no branches
+        logs = s.rules.logs
+        terms = logs[first] + logs[s.totals[0] - first] + logs[second] + logs[s.totals[1] - second]
+        return s.entropy + (terms - (logs[n_left] + logs[s.weight - n_left]))
     terms = term(s, first, s.totals[0], n_left) + term(s, second, s.totals[1], n_left)
     return combine(s, terms, n_left)
 

@@ -58,6 +58,7 @@ class Histogram(NamedTuple):
 
     slots: I64  # [1 + bin, width]
     n_bins: int
+    n_codes: int
     shift: int
     edges: F64  # [code] the greatest value of each of the table's bins
     mixed: U8  # [code] whether that bin holds any other value
@@ -176,7 +177,7 @@ def scan_bins(s: Scorer, histogram: Histogram, floor: float, reach: F64) -> tupl
                 continue
             else:
                 inside = rows_of(s, end) - rows_of(s, start)
-                code = smaller(high << histogram.shift, 255)
+                code = smaller(high << histogram.shift, histogram.n_codes)
                 if inside > 0 and after + s.slack >= floor:
                     best = offer(s, best, after, end, less, 0, histogram.edges[code], side)
                     floor = larger(floor, best.score)

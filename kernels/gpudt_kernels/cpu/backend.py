@@ -6,11 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from gpudt_kernels import cache
-from gpudt_kernels.arrays import F64, I32, I64, Array, Flags, offsets
+from gpudt_kernels.arrays import F64, I32, I64, Array, Flags, aligned, offsets
 from gpudt_kernels.bins import CODES, Bins, plan_bands, plan_bins
 from gpudt_kernels.cpu import growing, passes
-from gpudt_kernels.cpu.growing import N_LAYOUTS, Shelved, Work
-from gpudt_kernels.cpu.histograms import AHEAD, Findings, Layout
+from gpudt_kernels.cpu.growing import Shelved, Work
+from gpudt_kernels.cpu.histograms import AHEAD, RUN, Findings, Layout
+from gpudt_kernels.cpu.lanes import LANES
 from gpudt_kernels.cpu.runtime import WORTH_SHARING, run
 from gpudt_kernels.protocol import NUMERIC, SQUARES, Cells, Forest, Nodes, Rules, Splits, Targets
 from gpudt_kernels.routing import Chooser
@@ -21,7 +22,6 @@ from gpudt_kernels.shelf import Shelf
 BATCH_ROWS = 2_000_000
 SHELF_BYTES = 128 << 20
 BAND_CELLS = 1 << 15  # a band's histogram should stay in cache
-BAND_ATTRIBUTES = 64
 SHELF_ROWS = 2048  # from about here, subtracting a histogram beats counting it
 
 
@@ -45,17 +45,6 @@ class CpuBackend:
         )
         return bins
 
-    @cached_property
-    def layouts(self) -> Layout:
-        """Every layout, finest first, each padded to `n_attributes + 1` entries."""
-        n_bins = np.append(self.bins.n_bins, 0)
-        numeric = np.append(self.cells.n_categories == NUMERIC, False)
-        spare = np.frexp((CODES - 1) // n_bins.clip(1))[1] - 1  # halvings that its bins do not need
-        shift = np.maximum(np.arange(N_LAYOUTS)[:, None] - spare, 0) * numeric
-        n_slots = 1 + ((n_bins + (1 << shift) - 1) >> shift)
-        first_slot = np.cumsum(n_slots, axis=1) - n_slots
-        return Layout(shift.ravel(), ((first_slot + 1 << shift) - 1).ravel(), first_slot.ravel())
-
     def capacity(self) -> int:
         return BATCH_ROWS
 
@@ -67,7 +56,7 @@ class CpuBackend:
         rows = np.concatenate(samples, dtype=np.int32)
         stops = np.empty(len(rows), np.int32)
         args = (forest, self.cells, roots, offsets(sizes)[1:], len(roots), rows, stops)
-        lanes = [np.empty(passes.LANES + 16, np.int64) for _ in range(self.threads)]
+        lanes = [np.empty(passes.ABREAST + 16, np.int64) for _ in range(self.threads)]
         run(passes.descend, _blocks(len(rows)), 40 * len(rows), args, lanes)
         if roots.any():
             stops -= np.repeat(roots.astype(np.int32), sizes)
@@ -91,8 +80,8 @@ class CpuGrower:
         self.rows = np.concatenate([*samples, np.zeros(AHEAD, np.int32)], dtype=np.int32)
         self.spare = np.zeros(len(self.rows), np.int32)
         self.chooser = Chooser(np, len(self.rows), bool((cells.n_categories != NUMERIC).any()))
-        self.bands = plan_bands(first_slot, BAND_CELLS // rules.width, BAND_ATTRIBUTES)
-        per_thread = min(-(-cells.n_attributes // backend.threads), BAND_ATTRIBUTES)
+        self.bands = plan_bands(first_slot, BAND_CELLS // rules.width, LANES)
+        per_thread = min(-(-cells.n_attributes // backend.threads), LANES)
         self.thread_bands = plan_bands(first_slot, BAND_CELLS // rules.width, per_thread)
 
         n_slots = int(first_slot[-1])
@@ -124,10 +113,12 @@ class CpuGrower:
         k = min(max(int(self.backend.cells.n_categories.max()), 0), n_rows) + 16
 
         def empty(length: int, dtype: type = np.int64) -> Array:
-            return np.empty(length + 32, dtype)
+            return aligned(np, length + 32, dtype)
 
         keys, spare_keys = (empty(n_rows, np.float64) for _ in range(2))
         items, spare_items, buckets = (empty(n_rows, np.int32) for _ in range(3))
+        base, top = empty(LANES, np.uint8), empty(LANES, np.uint8)
+        shift, bias = empty(LANES, np.int32), empty(LANES, np.int32)
         return Work(
             Scratch(
                 keys,
@@ -140,6 +131,7 @@ class CpuGrower:
                 empty(width),
             ),
             self._findings(1),
+            Layout(base, top, shift, bias, empty(LANES + 1), empty(RUN * LANES, np.int32)),
             slots=empty(n_slots * width),
             reach=empty(n_slots, np.float64),
             counters=np.zeros(n_slots * width + 32, np.uint16),
@@ -174,7 +166,7 @@ class CpuGrower:
 
     def split(self, nodes: Nodes, is_growing: Flags) -> Splits:
         backend, n_attributes = self.backend, self.backend.cells.n_attributes
-        table = (self._level(nodes), backend.bins, backend.layouts)
+        table = (self._level(nodes), backend.bins)
         large = is_growing & (nodes.size >= self.shelf_rows)
         # Regression rescales each node's targets, so a parent's sums are of no use to a child.
         placing = self.shelf.arrange(

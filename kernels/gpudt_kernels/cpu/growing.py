@@ -16,6 +16,7 @@ from gpudt_kernels.cpu.histograms import (
     Layout,
     count,
     histogram_in,
+    lay_out,
     needs_refining,
     refine,
     scan,
@@ -27,7 +28,6 @@ from gpudt_kernels.portable import (
     larger,
     ordered,
     portable,
-    smaller,
     whole,
 )
 from gpudt_kernels.protocol import NONE, NUMERIC, SQUARES
@@ -54,8 +54,6 @@ from gpudt_kernels.search import (
 from gpudt_kernels.shelf import Placing
 
 TINY = 8  # rows; such a node is sorted, not counted
-N_LAYOUTS = 7  # each has half the bins of the one before
-ROWS_PER_BIN = 4
 
 
 class Work(NamedTuple):
@@ -63,6 +61,7 @@ class Work(NamedTuple):
 
     scratch: Scratch
     found: Findings
+    layout: Layout
     slots: I64  # a band's histogram
     reach: F64
     counters: U16
@@ -81,20 +80,32 @@ class Shelved(NamedTuple):
 
 
 @inlined
-def layout_number(layouts: Layout, n_attributes: int, number: int) -> Layout:
-    first = number * (n_attributes + 1)
-    return Layout(at(layouts.shift, first), at(layouts.bias, first), at(layouts.first_slot, first))
+def shelved_band(
+    level: Level, bins: Bins, shelved: Shelved, node: int, first: int, stop: int, work: Work
+) -> Band:
+    slot = (
+        shelved.placing.place[node] * bins.first_slot[level.cells.n_attributes]
+        + bins.first_slot[first]
+    )
+    band = Band(
+        first,
+        stop,
+        work.layout,
+        at(shelved.slots, slot * level.rules.width),
+        at(shelved.reach, slot),
+    )
+    lay_out(level, bins, node, band, True)
+    return band
 
 
 @inlined
-def shelved_band(
-    level: Level, layouts: Layout, shelved: Shelved, node: int, first: int, stop: int
+def counted_band(
+    level: Level, bins: Bins, node: int, s: Scorer, first: int, stop: int, work: Work
 ) -> Band:
-    n_slots = layouts.first_slot[level.cells.n_attributes]
-    slot = shelved.placing.place[node] * n_slots + layouts.first_slot[first]
-    return Band(
-        first, stop, layouts, at(shelved.slots, slot * level.rules.width), at(shelved.reach, slot)
-    )
+    band = Band(first, stop, work.layout, work.slots, work.reach)
+    lay_out(level, bins, node, band, False)
+    count(level, bins, node, s, band, work.counters)
+    return band
 
 
 @inlined
@@ -108,7 +119,6 @@ def scan_shelved(
     task: int,
     level: Level,
     bins: Bins,
-    layouts: Layout,
     shelved: Shelved,
     growing: I64,
     bands: I64,
@@ -118,16 +128,16 @@ def scan_shelved(
     """A task is one band of a counted node, and of the sibling that is subtracted from."""
     node, heir = shelved.placing.counted[task // n_bands], shelved.placing.heir[task // n_bands]
     first, stop = bands[task % n_bands], bands[task % n_bands + 1]
-    own = shelved_band(level, layouts, shelved, node, first, stop)
+    own = shelved_band(level, bins, shelved, node, first, stop, work)
     count(level, bins, node, node_scorer(level, node), own, work.counters)
     if heir != NONE:
-        rest = shelved_band(level, layouts, shelved, heir, first, stop).slots
-        for j in range((layouts.first_slot[stop] - layouts.first_slot[first]) * level.rules.width):
+        rest = shelved_band(level, bins, shelved, heir, first, stop, work).slots
+        for j in range((bins.first_slot[stop] - bins.first_slot[first]) * level.rules.width):
             rest[j] -= own.slots[j]
     for one in (heir, node):
         if one != NONE and growing[one]:
             band, found = (
-                shelved_band(level, layouts, shelved, one, first, stop),
+                shelved_band(level, bins, shelved, one, first, stop, work),
                 shelved_findings(level, shelved, one),
             )
             scan(level, bins, one, node_scorer(level, one), band, found, work.scratch)
@@ -137,7 +147,6 @@ def refine_shelved(
     task: int,
     level: Level,
     bins: Bins,
-    layouts: Layout,
     shelved: Shelved,
     work: Work,
 ) -> None:
@@ -149,7 +158,7 @@ def refine_shelved(
         s = node_scorer(level, node)
         if needs_refining(s, found, a):
             band, codes = (
-                shelved_band(level, layouts, shelved, node, a, a + 1),
+                shelved_band(level, bins, shelved, node, a, a + 1, work),
                 at(bins.by_column, a * level.cells.n_rows),
             )
             refine(level, bins, node, s, band, a, codes, whole(1), found, work.scratch, work.cursor)
@@ -190,18 +199,11 @@ def search_tiny(level: Level, node: int, s: Scorer, work: Work) -> None:
 
 
 @inlined
-def search_small(
-    level: Level, bins: Bins, layouts: Layout, bands: I64, node: int, s: Scorer, work: Work
-) -> None:
-    number = 0
-    while number < N_LAYOUTS - 1 and (CODES >> number) * ROWS_PER_BIN > s.rows:
-        number += 1
-    layout, found = layout_number(layouts, level.cells.n_attributes, number), work.found
+def search_small(level: Level, bins: Bins, bands: I64, node: int, s: Scorer, work: Work) -> None:
+    found, b = work.found, 0
     found.floor[0] = 0.0
-    b = 0
     while bands[b] < level.cells.n_attributes:
-        band = Band(bands[b], bands[b + 1], layout, work.slots, work.reach)
-        count(level, bins, node, s, band, work.counters)
+        band = counted_band(level, bins, node, s, bands[b], bands[b + 1], work)
         scan(level, bins, node, s, band, found, work.scratch)
         for a in range(band.first, band.stop):
             if needs_refining(s, found, a):
@@ -225,7 +227,6 @@ def choose_and_partition(
     task: int,
     level: Level,
     bins: Bins,
-    layouts: Layout,
     shelved: Shelved,
     tasks: I64,
     order: I64,
@@ -245,7 +246,7 @@ def choose_and_partition(
         elif s.rows <= TINY:
             search_tiny(level, node, s, work)
         else:
-            search_small(level, bins, layouts, bands, node, s, work)
+            search_small(level, bins, bands, node, s, work)
         a = pick(s.rules.by_ratio, cuts, level.cells.n_attributes)
         if a == NONE:
             continue
@@ -254,11 +255,10 @@ def choose_and_partition(
             partition_numbers(level, bins, node, choices, out)
             continue
         if bins.n_bins[a]:
-            band = Band(a, a + 1, layouts, work.slots, work.reach)
             if on_shelf:
-                band = shelved_band(level, layouts, shelved, node, a, a + 1)
+                band = shelved_band(level, bins, shelved, node, a, a + 1, work)
             else:
-                count(level, bins, node, s, band, work.counters)
+                band = counted_band(level, bins, node, s, a, a + 1, work)
             k = categories_of_bins(s, histogram_in(bins, s, band, a), work.scratch)
         else:
             k = categories_of_rows(level, node, s, a, work.scratch)

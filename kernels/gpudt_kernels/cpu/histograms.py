@@ -2,16 +2,18 @@
 
 from typing import NamedTuple
 
-from gpudt_kernels.arrays import F64, I64, U8, U16
-from gpudt_kernels.bins import Bins, histogram_of
+from gpudt_kernels.arrays import F64, I32, I64, U8, U16
+from gpudt_kernels.bins import CODES, Bins, coded_value, histogram_of
+from gpudt_kernels.cpu.lanes import LANES, find_slots, widen_range
 from gpudt_kernels.portable import at, inlined, larger, portable, prefetch, smaller, whole
 from gpudt_kernels.protocol import NUMERIC, SQUARES
-from gpudt_kernels.rows import Level, Scratch, add, cell, contribution, copy, fill, sort
+from gpudt_kernels.rows import Level, Scratch, add, contribution, copy, fill, sort
 from gpudt_kernels.scoring import Scorer, rows_of
 from gpudt_kernels.search import (
     Histogram,
     categories_of_bins,
     load_cut,
+    no_cut,
     probe,
     scan_bins,
     scan_categories,
@@ -20,16 +22,21 @@ from gpudt_kernels.search import (
     store_cut,
 )
 
-AHEAD = 12  # rows between a prefetch and its use
-FLUSH = 65535  # rows that 16-bit counters can take
+AHEAD = 32  # rows between a prefetch and its use
+RUN = 8  # rows whose slots are found before any is counted
+FLUSH = 65528  # rows that 16-bit counters can take
+ROWS_PER_BIN = 4  # in a small node
 
 
 class Layout(NamedTuple):
-    """How a node's histogram is laid out. Small nodes merge the bins of numbers."""
+    """How a band's histogram is laid out, by lane: an attribute's position in the band."""
 
-    shift: I64  # [attribute] a slot holds 1 << shift codes
-    bias: I64  # [attribute] a code's slot is (code + bias) >> shift
-    first_slot: I64  # [attribute + 1]
+    base: U8  # bin 1 starts at the code after this
+    top: U8  # the highest code
+    shift: I32  # a bin holds 1 << shift codes
+    bias: I32  # see `find_slots`
+    first_slot: I64  # [lane + 1]
+    found: I32  # [RUN, lane] where the rows in hand are counted
 
 
 class Findings(NamedTuple):
@@ -41,7 +48,7 @@ class Findings(NamedTuple):
 
 
 class Band(NamedTuple):
-    """The histogram of the attributes `first` to `stop - 1`."""
+    """The histogram of the attributes `first` to `stop - 1`, at most `LANES` of them."""
 
     first: int
     stop: int
@@ -50,63 +57,107 @@ class Band(NamedTuple):
     reach: F64  # [slot]
 
 
+@portable
+def lay_out(level: Level, bins: Bins, node: int, band: Band, in_full: bool) -> None:
+    """Give the band all the table's bins, or else few, spread over the codes that the node has."""
+    layout, n_rows, most = band.layout, level.nodes.size[node], CODES
+    fill(layout.base, LANES, CODES - 1)
+    fill(layout.top, LANES, 0)
+    if not in_full:
+        most = larger(n_rows // ROWS_PER_BIN, 4)
+        rows = at(level.rows, level.nodes.start[node])
+        for i in range(n_rows):
+            prefetch(bins.by_row, whole(rows[i + AHEAD]) * bins.row_bytes + band.first)
+            widen_range(
+                at(bins.by_row, whole(rows[i]) * bins.row_bytes + band.first),
+                layout.base,
+                layout.top,
+            )
+    slot = 0
+    for lane in range(band.stop - band.first):
+        top = bins.n_bins[band.first + lane] if in_full else whole(layout.top[lane])
+        base, shift = 0, 0
+        if not in_full and level.cells.n_categories[band.first + lane] == NUMERIC:
+            base = smaller(whole(layout.base[lane]), top)
+            while top - base > most << shift:
+                shift += 1
+        layout.base[lane], layout.top[lane], layout.shift[lane] = base, top, shift
+        layout.first_slot[lane], layout.bias[lane] = slot, ((slot + 1) << shift) - 1 - base
+        slot = ((top + layout.bias[lane]) >> shift) + 1
+    layout.first_slot[band.stop - band.first] = slot
+
+
 @inlined
 def slot_of(band: Band, attribute: int) -> int:
-    return band.layout.first_slot[attribute] - band.layout.first_slot[band.first]
+    return band.layout.first_slot[attribute - band.first]
 
 
 @inlined
 def histogram_in(bins: Bins, s: Scorer, band: Band, attribute: int) -> Histogram:
-    first = slot_of(band, attribute)
-    n_bins, shift = slot_of(band, attribute + 1) - first - 1, band.layout.shift[attribute]
-    return histogram_of(bins, attribute, at(band.slots, first * s.width), n_bins, shift)
+    layout, lane = band.layout, attribute - band.first
+    slots = at(band.slots, layout.first_slot[lane] * s.width)
+    return histogram_of(
+        bins,
+        attribute,
+        slots,
+        whole(layout.base[lane]),
+        whole(layout.top[lane]),
+        whole(layout.shift[lane]),
+    )
 
 
 @portable
 def count(level: Level, bins: Bins, node: int, s: Scorer, band: Band, counters: U16) -> None:
     """Fill the band's cumulative histogram. `counters` is all zeros before and after."""
-    rows, width = at(level.rows, level.nodes.start[node]), s.width
-    shift, bias, slots = band.layout.shift, band.layout.bias, band.slots
-    origin, size = band.layout.first_slot[band.first] * width, slot_of(band, band.stop) * width
+    rows, width, layout, slots = (
+        at(level.rows, level.nodes.start[node]),
+        s.width,
+        band.layout,
+        band.slots,
+    )
+    n_lanes, size = band.stop - band.first, slot_of(band, band.stop) * width
+    # Unweighted rows go to narrow counters, which keep a whole band in the first-level cache.
+    narrow, targets = width == s.n_classes, level.targets
     fill(slots, size, 0)
-    for start in range(0, s.rows, FLUSH):
-        for i in range(start, smaller(start + FLUSH, s.rows)):
-            soon, row = whole(rows[i + AHEAD]), whole(rows[i])
+    for start in range(0, s.rows, RUN):
+        n = smaller(RUN, s.rows - start)
+        for i in range(n):
+            soon = whole(rows[start + i + AHEAD])
             prefetch(bins.by_row, soon * bins.row_bytes + band.first)
-            codes = at(bins.by_row, row * bins.row_bytes)
-            if width == s.n_classes:
-                # Narrow counters keep a whole band in the first-level cache.
-                prefetch(level.targets.labels, soon)
-                offset = s.channel[level.targets.labels[row]] - origin
-                for a in range(band.first, band.stop):
-                    counters[((whole(codes[a]) + bias[a]) >> shift[a]) * width + offset] += 1
-            else:
+            prefetch(targets.labels, soon)
+            if not narrow:
                 prefetch(
-                    level.targets.numbers
-                    if level.rules.criterion == SQUARES
-                    else level.targets.weights,
-                    soon,
+                    targets.numbers if level.rules.criterion == SQUARES else targets.weights, soon
                 )
-                label, amount, extra = contribution(level, node, row)
+            codes = at(bins.by_row, whole(rows[start + i]) * bins.row_bytes + band.first)
+            find_slots(
+                codes, layout.base, layout.bias, layout.shift, at(layout.found, i * LANES), width
+            )
+        for i in range(n):
+            found = at(layout.found, i * LANES)
+            if narrow:
+                own = at(counters, s.channel[targets.labels[rows[start + i]]])
+                for lane in range(n_lanes):
+                    own[found[lane]] += 1
+            else:
+                label, amount, extra = contribution(level, node, rows[start + i])
                 channel = s.channel[label]
-                for a in range(band.first, band.stop):
-                    stats = at(slots, ((whole(codes[a]) + bias[a]) >> shift[a]) * width - origin)
-                    add(stats, s.n_classes, width, channel, amount, extra)
-        if width == s.n_classes:
+                for lane in range(n_lanes):
+                    add(at(slots, found[lane]), s.n_classes, width, channel, amount, extra)
+        if narrow and (start + n == s.rows or (start + n) % FLUSH == 0):
             for j in range(size):
                 slots[j] += counters[j]
             fill(counters, size, 0)
-    for a in range(band.first, band.stop):
-        own = at(slots, slot_of(band, a) * width)
-        length = (slot_of(band, a + 1) - slot_of(band, a)) * width
+    for lane in range(n_lanes):
+        first, stop = layout.first_slot[lane] * width, layout.first_slot[lane + 1] * width
         if width == 2:
-            first, second = 0, 0
-            for j in range(0, length, 2):
-                first, second = first + own[j], second + own[j + 1]
-                own[j], own[j + 1] = first, second
+            zeros, ones = 0, 0
+            for j in range(first, stop, 2):
+                zeros, ones = zeros + slots[j], ones + slots[j + 1]
+                slots[j], slots[j + 1] = zeros, ones
         else:
-            for j in range(width, length):
-                own[j] += own[j - width]
+            for j in range(first + width, stop):
+                slots[j] += slots[j - width]
 
 
 @inlined
@@ -133,10 +184,11 @@ def scan(
             raise_floor(found, found.highest[a])
     for a in range(band.first, band.stop):
         histogram, floor = histogram_in(bins, s, band, a), floor_for(s, found, found.highest[a])
-        highest = -1.0
+        cut, highest = no_cut(), -1.0
         if level.cells.n_categories[a] == NUMERIC:
-            cut, highest = scan_bins(s, histogram, floor, at(band.reach, slot_of(band, a)))
-        elif histogram.n_bins:
+            if histogram.n_bins > 1 or histogram.mixed[1] or rows_of(s, histogram.slots):
+                cut, highest = scan_bins(s, histogram, floor, at(band.reach, slot_of(band, a)))
+        elif bins.n_bins[a]:
             cut = scan_categories(s, categories_of_bins(s, histogram, scratch), floor, scratch)
         else:
             cut = search_rows(level, node, s, a, floor, scratch)
@@ -175,14 +227,20 @@ def refine(
             cursor[b] = n
             n += rows_of(s, at(slots, b * s.width)) - rows_of(s, at(slots, (b - 1) * s.width))
     rows, shift = at(level.rows, level.nodes.start[node]), histogram.shift
-    bias = (1 << shift) - 1
+    base, n = whole(band.layout.base[attribute - band.first]), 0
+    bias = (1 << shift) - 1 - base
     for i in range(s.rows):
-        b = (whole(codes[whole(rows[i]) * step]) + bias) >> shift
-        if cursor[b] >= 0:
-            scratch.items[cursor[b]] = rows[i]
-            cursor[b] += 1
+        scratch.spare_items[n] = rows[i]  # kept only if it survives: a branch would mispredict
+        n += cursor[(larger(whole(codes[whole(rows[i]) * step]), base) + bias) >> shift] >= 0
     for i in range(n):
-        scratch.keys[i] = cell(level.cells, scratch.items[i], attribute)
+        row = whole(scratch.spare_items[i])
+        code = whole(codes[row * step])
+        j = cursor[(code + bias) >> shift]
+        cursor[(code + bias) >> shift] = j + 1
+        scratch.keys[j], scratch.items[j] = (
+            coded_value(level.cells, bins, attribute, row, code),
+            row,
+        )
     start = 0
     for b in range(1, histogram.n_bins + 1):
         if cursor[b] >= 0:

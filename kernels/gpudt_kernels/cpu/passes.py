@@ -1,7 +1,7 @@
 """The CPU kernels that pass over the table once: encoding, prediction, scoring given cuts."""
 
 from gpudt_kernels.arrays import F64, I32, I64, U8
-from gpudt_kernels.bins import CODES, Bins, category_code, number_code
+from gpudt_kernels.bins import Bins, category_code, number_code
 from gpudt_kernels.portable import at, larger, prefetch, smaller, whole
 from gpudt_kernels.protocol import NONE, NUMERIC, Cells, Forest, Rules
 from gpudt_kernels.routing import step_down
@@ -9,7 +9,7 @@ from gpudt_kernels.rows import cell, first_at_least
 from gpudt_kernels.scoring import cut_score
 
 BLOCK = 1024  # rows in a task
-LANES = 32  # rows that descend side by side, so that their cache misses overlap
+ABREAST = 32  # rows that descend side by side, so that their cache misses overlap
 
 
 def encode(
@@ -55,7 +55,7 @@ def descend(
         tree = first_at_least(ends, n_trees, i + 1)
         last, root, busy = smaller(stop, ends[tree]), roots[tree], 0
         while i < last or busy:
-            while busy < LANES and i < last:
+            while busy < ABREAST and i < last:
                 stops[i], lanes[busy] = root, i
                 prefetch(cells.singles, whole(rows[i]) * cells.row_step)
                 busy += forest.attribute[root] != NONE

@@ -19,8 +19,8 @@ from numba.extending import NativeValue, models, register_model, unbox
 
 from gpudt_kernels import cache as kernel_cache
 from gpudt_kernels.arrays import I64
-from gpudt_kernels.portable import atomic_add, inlined
 from gpudt_kernels.lowering import CHECKED, OPTIONS, register_functions, signature
+from gpudt_kernels.portable import atomic_add, inlined
 
 # In histogram cells, about a nanosecond each.
 WORTH_SHARING = 150_000

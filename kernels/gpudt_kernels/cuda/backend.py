@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gpudt_kernels.arrays import F64, I32, I64, Array, Flags, offsets, portions, to_host
-from gpudt_kernels.bins import CODES, Bins, plan_bands, plan_bins
+from gpudt_kernels.arrays import F64, I32, I64, Array, Flags, offsets, to_host
+from gpudt_kernels.bins import Bins, plan_bands, plan_bins
 from gpudt_kernels.cuda import counting, passes, searching
 from gpudt_kernels.cuda.compiler import Kernel
 from gpudt_kernels.cuda.counting import Pieces, cut_pieces
@@ -47,7 +47,9 @@ class CudaBackend:
     def bins(self) -> Bins:
         bins = self.gpu.put(self.planned)
         words = bins.by_row.view(np.int64)
-        self.gpu.for_each(passes.encode, len(words), self.cells, bins, words)
+        self.gpu.for_each(
+            passes.encode, self.cells.n_rows * bins.row_bytes // 8, self.cells, bins, words
+        )
         return bins
 
     def capacity(self) -> int:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import cuda
 
-from gpudt_kernels.arrays import F64, I32, I64, U8, offsets, portions, to_host
+from gpudt_kernels.arrays import F64, I32, I64, U8, portions, to_host
 from gpudt_kernels.bins import Bins
 from gpudt_kernels.cuda.counting import IN_FLIGHT, Pieces
 from gpudt_kernels.cuda.gpu import Gpu

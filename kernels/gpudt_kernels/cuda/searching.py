@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-import numpy as np
 from numba import cuda
 
 from gpudt_kernels.arrays import F64, I64
 from gpudt_kernels.bins import Bins, histogram_of
-from gpudt_kernels.portable import at, atomic_max, bits, from_bits, inlined, larger
+from gpudt_kernels.portable import at, atomic_max, bits, from_bits, inlined, larger, whole
 from gpudt_kernels.protocol import NONE, NUMERIC
 from gpudt_kernels.routing import Choices, choose_binary, choose_categories
 from gpudt_kernels.rows import Level, Scratch, first_at_least, node_scorer
@@ -68,7 +67,7 @@ def scratch_of(pool: Pool, thread: int, width: int) -> Scratch:
 def histogram_in(level: Level, bins: Bins, some: Round, node: int, attribute: int) -> Histogram:
     slot = some.place[node] * bins.first_slot[level.cells.n_attributes] + bins.first_slot[attribute]
     slots = at(some.shelf, slot * level.rules.width)
-    return histogram_of(bins, attribute, slots, bins.n_bins[attribute], np.int64(0))
+    return histogram_of(bins, attribute, slots, whole(0), bins.n_bins[attribute], whole(0))
 
 
 @inlined
