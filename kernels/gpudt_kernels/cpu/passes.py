@@ -2,7 +2,7 @@
 
 from gpudt_kernels.arrays import F64, I32, I64, U8
 from gpudt_kernels.bins import Bins, category_code, number_code
-from gpudt_kernels.portable import at, larger, prefetch, smaller, whole
+from gpudt_kernels.portable import at, inlined, larger, prefetch, smaller, whole
 from gpudt_kernels.protocol import NONE, NUMERIC, Cells, Forest, Rules
 from gpudt_kernels.routing import step_down
 from gpudt_kernels.rows import cell, first_at_least
@@ -38,6 +38,15 @@ def encode(
             bins.by_row[row * bins.row_bytes + a] = code
 
 
+@inlined
+def prefetch_cell(cells: Cells, row: int, attribute: int) -> None:
+    index = whole(row) * cells.row_step + attribute * cells.column_step
+    if cells.is_double:
+        prefetch(cells.doubles, index)
+    else:
+        prefetch(cells.singles, index)
+
+
 def descend(
     task: int,
     forest: Forest,
@@ -57,7 +66,7 @@ def descend(
         while i < last or busy:
             while busy < ABREAST and i < last:
                 stops[i], lanes[busy] = root, i
-                prefetch(cells.singles, whole(rows[i]) * cells.row_step)
+                prefetch_cell(cells, rows[i], forest.attribute[root])
                 busy += forest.attribute[root] != NONE
                 i += 1
             moving = 0
@@ -66,6 +75,7 @@ def descend(
                 node = whole(stops[j])
                 child = step_down(forest, cells, node, rows[j])
                 stops[j], lanes[moving] = child, j
+                prefetch_cell(cells, rows[j], forest.attribute[child])
                 moving += (child != node) & (forest.attribute[child] != NONE)
             busy = moving
 
