@@ -54,7 +54,7 @@ def ours(job, X, y, depth, categorical, device):
 
 
 def xgboost(job, X, y, depth, categorical):
-    """One tree a sample. The table is uploaded and binned once; samples are row weights or slices."""
+    """One tree a sample, of slices or row weights. The table is uploaded and binned once."""
     import xgboost as xgb
 
     types = ["c" if i in (categorical or ()) else "q" for i in range(X.shape[1])]
@@ -181,7 +181,8 @@ def stages():
     def job():
         ours("folds", X, y, 10, None, "cuda")
 
-    title = f"Dense 11M x 28, depth 10, 10 folds, table on the device: {best_time(job, 6, 60) * 100:.1f} ms a tree"
+    each = best_time(job, 6, 60) * 100
+    title = f"Dense 11M x 28, depth 10, 10 folds, table on the device: {each:.1f} ms a tree"
     header(
         title, "Stage", "ms a tree", "Launches", f"Share of {bandwidth / 1e12:.2f} TB/s (a copy)"
     )

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gpudt import limits
 from gpudt.assembly import Layer, assemble
 from gpudt.measures import Contents
 from gpudt.settings import Settings
@@ -44,7 +45,13 @@ def grow(
     grower = backend.plant(samples, plan.targets, plan.rules)
     nodes = _roots(samples, scales)
     layers: list[Layer] = []
+    n_nodes = 0
+    # A tree that may grow in full has a leaf for each class, so we can refuse before any work.
+    unlimited = not (settings.max_depth is not None or settings.max_leaf_nodes) and fewest == 2
+    limits.refuse_nodes(2 * plan.rules.n_classes * unlimited, plan.rules.stride)
     while len(nodes.size):
+        n_nodes += len(nodes.size)
+        limits.refuse_nodes(n_nodes, plan.rules.stride)
         if plan.rules.criterion == SQUARES:
             nodes, contents, impure = _describe_numbers(grower, nodes, unit, heaviest)
         else:
@@ -98,7 +105,7 @@ def _describe_classes(
 def _describe_numbers(
     grower: Grower, nodes: Nodes, unit: F64, heaviest: F64
 ) -> tuple[Nodes, Contents, Flags]:
-    """Centre and scale each node's targets by themselves, so that no outlier elsewhere blurs them."""
+    """Centre and scale each node's targets alone, so that no outlier elsewhere blurs them."""
     least, greatest = grower.extremes(nodes)
     exponent = np.frexp(greatest - least)[1].clip(-900, None)
 

@@ -9,9 +9,8 @@ import numpy as np
 
 from gpudt.measures import decrease, errors, impurity, over_classes
 from gpudt.pruning import TIE_BITS, strengths
-from gpudt.target import Target
 from gpudt.tree import Tree
-from gpudt_kernels.arrays import F64, I32, Array, Flags
+from gpudt_kernels.arrays import F64, I32, Array, Flags, to_host
 from gpudt_kernels.protocol import ENTROPY
 
 # Unless a cut removes this share of a single leaf's errors, as none does with a rare class,
@@ -23,22 +22,24 @@ class InnerTree(NamedTuple):
     """A tree grown without one inner fold, and what that fold's rows say about it."""
 
     tree: Tree
-    held: F64  # [node, class] weight passing through; for regression [node, 2], see `tally`
+    held: F64  # [node, class] weight passing through; or as `tally_numbers` makes it
 
     def cut(self, splits: Flags) -> InnerTree:
         tree = self.tree.cut(splits)
         return self if tree is self.tree else InnerTree(tree, self.held[self.tree.reached(splits)])
 
 
-def tally(tree: Tree, target: Target, rows: Array, weights: F64 | None, stops: I32) -> InnerTree:
-    """Rows descend once; these sums then score every cut."""
-    n = len(tree)
-    if target.classes is not None:
-        index = stops.astype(np.int64) * target.n_classes + target.labels[rows]
-        held = np.bincount(index, weights, n * target.n_classes).reshape(n, -1)
-    else:
-        excess = (target.numbers[rows] - tree.value[0, 0]) * (1 if weights is None else weights)
-        held = np.stack([np.bincount(stops, weights, n), np.bincount(stops, excess, n)], axis=1)
+def tally_classes(tree: Tree, labels: Array, weights: F64 | None, stops: Array) -> InnerTree:
+    """Held-out rows descend once; these sums then score every cut."""
+    index = stops.astype(np.int64) * tree.value.shape[1] + labels
+    held = to_host(np.bincount(index, weights, tree.value.size)).reshape(tree.value.shape)
+    return InnerTree(tree, tree.gathered(held.astype(np.float64)))
+
+
+def tally_numbers(tree: Tree, numbers: F64, weights: F64 | None, stops: I32) -> InnerTree:
+    """The weight at each node, and the targets' weighted excess over the root's mean."""
+    excess = (numbers - tree.value[0, 0]) * (1 if weights is None else weights)
+    held = np.stack([np.bincount(stops, x, len(tree)) for x in (weights, excess)], axis=1)
     return InnerTree(tree, tree.gathered(held.astype(np.float64)))
 
 
@@ -50,7 +51,7 @@ def choose(tree: Tree, inner: Sequence[InnerTree], regression: bool) -> Flags:
     tie = (tree.squared_error[0] if regression else tree.weight[0]) * 2.0**-TIE_BITS or 1
 
     def cuts(family: Callable[[Tree], F64]) -> tuple[F64, F64, F64]:
-        """Strengths; their values, highest first; and each value's held-out losses, less a leaf's."""
+        """Strengths; their values, highest first; each one's held-out losses less a leaf's."""
         strength = family(tree)
         steps = np.unique(strength)
         # Between two neighbouring strengths the cut is the same; try the middle of each range.
@@ -73,15 +74,31 @@ def choose(tree: Tree, inner: Sequence[InnerTree], regression: bool) -> Flags:
 def _by_errors(tree: Tree) -> F64:
     # A large leaf's training errors fall further by chance, so splitting it costs more.
     size = np.sqrt(np.sqrt(tree.weight / tree.weight[0]))
-    return strengths(tree, decrease(tree, errors(tree)), size)
+    return strengths(tree, decrease(tree, errors(tree)) * _credit(tree, False), size)
 
 
 def _by_entropy(tree: Tree) -> F64:
-    return strengths(tree, decrease(tree, impurity(tree, ENTROPY)))
+    return strengths(tree, decrease(tree, impurity(tree, ENTROPY)) * _credit(tree, False))
 
 
 def _by_squared_error(tree: Tree) -> F64:
-    return strengths(tree, decrease(tree, tree.squared_error))
+    return strengths(tree, decrease(tree, tree.squared_error) * _credit(tree, True))
+
+
+def _credit(tree: Tree, regression: bool) -> F64 | float:
+    """[node] the share of a split's gain that new rows should see too.
+
+    By Akaike's criterion each category beyond two flatters a split by one nat. A split that only
+    lists names or ticket numbers is left with nothing.
+    """
+    if tree.n_categories.max() <= 2:
+        return 1.0
+    if regression:
+        gain, nat = decrease(tree, tree.squared_error), 2 * tree.squared_error / tree.rows
+    else:
+        gain, nat = decrease(tree, impurity(tree, ENTROPY)), tree.weight / tree.rows / np.log(2)
+    flattery = np.maximum(tree.n_categories - 2, 0) * nat
+    return np.asarray(1 - flattery / np.where(flattery > 0, np.maximum(gain, flattery), 1))
 
 
 def _above(strength: F64, amounts: F64, prices: F64) -> F64:

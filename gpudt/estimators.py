@@ -13,8 +13,9 @@ from sklearn.utils import Bunch
 
 from gpudt import devices, measures, pruning
 from gpudt.exports.methods import Exports
-from gpudt.learner import Learner, Problem
+from gpudt.learner import Learner
 from gpudt.model import Model
+from gpudt.problem import Problem
 from gpudt.settings import CONFIDENCE, SIGNIFICANCE, Settings
 from gpudt.table import match_table
 from gpudt.tree import Tree
@@ -40,7 +41,7 @@ class DecisionTree(Exports, BaseEstimator):  # type: ignore[misc]
         """Become the fitted estimator of `model`."""
         self.model_ = model
         self.n_features_in_ = len(model.attributes)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.named:
             self.feature_names_in_ = np.array([a.name for a in model.attributes], object)
         if model.classes is not None:
@@ -69,9 +70,8 @@ class DecisionTree(Exports, BaseEstimator):  # type: ignore[misc]
         table = match_table(X, model, type(self).__name__)
         work = devices.prediction_work(table, len(model.tree.levels))
         backend = devices.open_backend(self.device, table, self.n_jobs, work)
-        return backend.descend(
-            model.tree.forest, ROOT, [backend.xp.arange(len(table), dtype=np.int32)]
-        )
+        rows = backend.xp.arange(len(table), dtype=np.int32)
+        return np.asarray(to_host(backend.descend(model.tree.forest, ROOT, [rows])))
 
     def predict(self, X: Any) -> Array:
         """Each row's class (the plurality, ties to the first label) or mean target."""
@@ -234,7 +234,7 @@ class DecisionTreeRegressor(RegressorMixin, DecisionTree):  # type: ignore[misc]
 
 
 def _store(estimator: DecisionTree, arguments: dict[str, Any]) -> None:
-    vars(estimator).update({name: value for name, value in arguments.items() if name != "self"})
+    estimator.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
 
 _PARAMETERS = [

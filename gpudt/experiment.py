@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,17 +12,12 @@ from sklearn.base import clone
 
 from gpudt.estimators import DecisionTree
 from gpudt.learner import Learner
-from gpudt.metrics import Metric, Trial
+from gpudt.metrics import Metric, Trial, make_metrics
+from gpudt.problem import Problem
 from gpudt.settings import Settings
+from gpudt.tasks import Tasks
 from gpudt.tree import Tree
-from gpudt_kernels.arrays import F64, Array, to_host
-
-Progress = Callable[[int, int], None]  # samples done, samples in all
-
-
-class Task(NamedTuple):
-    train: Array
-    test: Array
+from gpudt_kernels.arrays import F64, I32, I64, Array
 
 
 class Variant(NamedTuple):
@@ -40,22 +36,46 @@ class Outcome(NamedTuple):
     estimator: DecisionTree | None
 
 
-class Experiment(NamedTuple):
+@dataclass(frozen=True)
+class Fitting:
+    """A job: an estimator for each sample."""
+
+    estimator: DecisionTree
+    samples: Sequence[I32]
+
+    def costs(self) -> I64:
+        return np.array([len(sample) for sample in self.samples])
+
+    def run(self, learner: Learner, chosen: Iterable[int]) -> Iterator[DecisionTree]:
+        samples = (self.samples[index] for index in chosen)
+        for batch in learner.batches(samples, lambda sample: len(sample) * learner.copies):
+            grown = learner.grow([learner.xp.asarray(sample) for sample in batch])
+            for sample, one in zip(batch, grown, strict=True):
+                yield fitted(learner, self.estimator, learner.prune(one), sample)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A job: for each task, the outcome of each variant."""
+
+    tasks: Tasks
     variants: Sequence[Variant]
     metrics: dict[str, Metric]
     train_scores: bool = False
     keep_estimators: bool = False
 
-    def run(self, learner: Learner, tasks: Iterable[Task]) -> Iterator[list[Outcome]]:
-        """For each task, the outcome of each variant."""
+    def costs(self) -> I64:
+        return self.tasks.costs()
+
+    def run(self, learner: Learner, chosen: Iterable[int]) -> Iterator[list[Outcome]]:
+        tasks = self.tasks.make(learner, chosen)
         for batch in learner.batches(tasks, lambda task: len(task.train) * learner.copies):
             trains, tests = zip(*batch, strict=True)
             grown = learner.grow(trains, tests if self._paths_suffice(tests) else None)
-            held_out = [to_host(test) for test in tests]
             outcomes = []
             for variant in self.variants:
                 trees = [learner.prune(one, variant.settings) for one in grown]
-                trials = map(Trial, trees, held_out, learner.descend(trees, tests))
+                trials = map(Trial, trees, tests, learner.descend(trees, tests))
                 outcomes.append(list(map(partial(self._judge, learner, variant), trials, trains)))
             yield from map(list, zip(*outcomes, strict=True))
 
@@ -72,14 +92,17 @@ class Experiment(NamedTuple):
     def _judge(self, learner: Learner, variant: Variant, trial: Trial, train: Array) -> Outcome:
         estimator = partial(fitted, learner, variant.estimator, trial.tree, train)
         metrics = self.metrics.values()
-        test_scores = [metric.on_trial(trial, estimator) for metric in metrics]
+        test_scores = [metric.on_trial(learner, trial, estimator) for metric in metrics]
         train_scores = []
         if self.train_scores:
             if all(m.is_default for m in metrics) and variant.settings.class_weight is None:
-                train_scores = [metric.on_training_rows(trial.tree) for metric in metrics]
+                train_scores = [
+                    metric.on_training_rows(trial.tree, variant.settings.regression)
+                    for metric in metrics
+                ]
             else:
-                own = Trial(trial.tree, to_host(train), *learner.descend([trial.tree], [train]))
-                train_scores = [metric.on_trial(own, estimator) for metric in metrics]
+                own = Trial(trial.tree, train, *learner.descend([trial.tree], [train]))
+                train_scores = [metric.on_trial(learner, own, estimator) for metric in metrics]
         return Outcome(
             trial, test_scores, train_scores, estimator() if self.keep_estimators else None
         )
@@ -93,7 +116,9 @@ class Scores(NamedTuple):
     pooled: set[str]  # metrics that some fold did not define
 
 
-def collect(metrics: dict[str, Metric], outcomes: Sequence[Sequence[Outcome]]) -> Scores:
+def collect(
+    problem: Problem, metrics: dict[str, Metric], outcomes: Sequence[Sequence[Outcome]]
+) -> Scores:
     """Tabulate outcomes [setting][fold]. Where a fold has no score, all get the pooled one."""
     scores = Scores({}, {}, set())
     for index, (name, metric) in enumerate(metrics.items()):
@@ -104,7 +129,7 @@ def collect(metrics: dict[str, Metric], outcomes: Sequence[Sequence[Outcome]]) -
             )
         for row, by_fold in zip(outcomes, scores.test[name], strict=True):
             if np.isnan(by_fold).any() and not metric.needs_estimator:
-                by_fold[:] = metric.pooled([one.trial for one in row])
+                by_fold[:] = metric.pooled(problem, [one.trial for one in row])
                 scores.pooled.add(name)
     return scores
 
@@ -112,6 +137,15 @@ def collect(metrics: dict[str, Metric], outcomes: Sequence[Sequence[Outcome]]) -
 def fitted(learner: Learner, estimator: DecisionTree, tree: Tree, sample: Array) -> DecisionTree:
     copy: DecisionTree = clone(estimator)
     return copy._adopt(learner.model(tree, sample))
+
+
+def read_scored(
+    settings: Settings, X: Any, y: Any, weights: Any, groups: Any, scoring: Any
+) -> tuple[Problem, dict[str, Metric]]:
+    problem = Problem.read(settings, X, y, weights, groups)
+    metrics = make_metrics(scoring, settings.regression)
+    shown = any(metric.needs_estimator for metric in metrics.values())
+    return replace(problem, X=X) if shown else problem, metrics
 
 
 def settings_of(estimator: Any) -> Settings:

@@ -9,7 +9,7 @@ import numpy as np
 from gpudt.assembly import Layer, make_tests, second_is_heavier
 from gpudt.builder import Plan
 from gpudt.measures import Contents, impurity
-from gpudt_kernels.arrays import Array, Flags, offsets
+from gpudt_kernels.arrays import Array, Flags, offsets, to_host
 from gpudt_kernels.protocol import NONE, Backend, Forest, Nodes
 
 # A filter may keep too much, never too little; `pruning.within_limits` has the last word.
@@ -80,5 +80,5 @@ class AlongPath:
         roots = np.flatnonzero(splits.n_children)
         rows = [self.held_out[tree] for tree in above.tree[roots]]
         reached = np.zeros(n_above + n_below, np.bool_)
-        reached[roots + self.backend.descend(stumps, roots, rows)] = True
+        reached[roots + to_host(self.backend.descend(stumps, roots, rows))] = True
         return reached[n_above:]

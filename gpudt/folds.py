@@ -2,23 +2,45 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from gpudt.settings import check_cv, is_whole
-from gpudt_kernels.arrays import I32, Array, to_host
+from gpudt_kernels.arrays import I32, I64, Array, Flags, to_host
 
 CLASS_SHIFT = 47  # a sort key is the class, then a hash, then the position
 
 
-class Folds(NamedTuple):
+@dataclass(frozen=True)
+class Folds:
     """Row numbers are made on demand, so that many folds take no more memory than few."""
 
     n: int
-    train: Callable[[int], Array]
-    test: Callable[[int], Array]
+    fold: Array | None = None  # [row] the fold that holds it out
+    pairs: Sequence[tuple[I32, I32]] = ()  # or else a caller's own (train, test) rows
+
+    def on(self, xp: Any) -> Folds:
+        if self.fold is None:
+            return self
+        return Folds(self.n, to_host(self.fold) if xp is np else xp.asarray(self.fold))
+
+    def split(self, xp: Any, k: int) -> tuple[Array, Array]:
+        """The training rows and the held-out rows of one fold."""
+        if self.fold is None:
+            return xp.asarray(self.pairs[k][0]), xp.asarray(self.pairs[k][1])
+        return _where(xp, self.fold != k), _where(xp, self.fold == k)
+
+    def train_sizes(self, counted: Flags | None = None) -> I64:
+        """[fold] its training rows, or only those marked in `counted`."""
+        if self.fold is None:
+            return np.array(
+                [len(x) if counted is None else counted[x].sum() for x, _ in self.pairs]
+            )
+        fold = self.fold if counted is None else to_host(self.fold)[counted]
+        return np.asarray(len(fold) - to_host(np.bincount(fold, minlength=self.n)))
 
 
 def make_folds(
@@ -48,13 +70,13 @@ def make_folds(
             fold = xp.empty(n_rows, np.min_scalar_type(n_folds))
             turns = xp.tile(xp.arange(n_folds, dtype=fold.dtype), n_rows // n_folds + 1)
             fold[shuffle(xp, n_rows, labels, seed)] = turns[:n_rows]
-        return Folds(n_folds, lambda k: _where(xp, fold != k), lambda k: _where(xp, fold == k))
+        return Folds(n_folds, fold)
     if hasattr(cv, "split"):
         cv = cv.split(np.empty((n_rows, 0)), y(), groups)
     pairs = [_pair(pair, n_rows) for pair in cv]
     if not pairs:
         raise ValueError("cv holds no (train, test) pairs.")
-    return Folds(len(pairs), lambda k: xp.asarray(pairs[k][0]), lambda k: xp.asarray(pairs[k][1]))
+    return Folds(len(pairs), pairs=pairs)
 
 
 def row_numbers(rows: Any, n_rows: int) -> I32:

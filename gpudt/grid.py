@@ -48,5 +48,11 @@ class Tabular:
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return f"{cell:.4f}" if cell == 0 or 1e-4 <= abs(cell) < 1e6 else f"{cell:.4g}"
-    # A control character in a user's label could drive the terminal.
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(cell))
+    return printable(str(cell))
+
+
+def printable(text: str) -> str:
+    """`text` with escapes for whatever could break a line or drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -15,53 +15,15 @@ from gpudt.cv_pruning import InnerTree
 from gpudt.filters import AlongPath, WithinLimits
 from gpudt.folds import Folds, make_folds
 from gpudt.model import Model
+from gpudt.problem import Problem
 from gpudt.settings import Settings, is_whole, seed_of
-from gpudt.table import Table, make_table
-from gpudt.target import Target, make_groups, make_target, make_weights
 from gpudt.tree import Tree, join
-from gpudt.weights import Weights
-from gpudt_kernels.arrays import F64, I32, Array, offsets, to_host
+from gpudt.weights import Scale, Weights
+from gpudt_kernels.arrays import Array, offsets, to_host
 from gpudt_kernels.protocol import Targets
 from gpudt_kernels.scoring import make_rules
 
 Item = TypeVar("Item")
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """A caller's data, checked."""
-
-    table: Table
-    target: Target
-    weights: F64 | None
-    groups: Array | None
-
-    @classmethod
-    def read(
-        cls, settings: Settings, X: Any, y: Any, weights: Any = None, groups: Any = None
-    ) -> Problem:
-        table = make_table(X, settings.categorical_features)
-        target = make_target(y, len(table), settings.regression)
-        return cls(
-            table, target, make_weights(weights, len(table)), make_groups(groups, len(table))
-        )
-
-    def model(self, tree: Tree, sample: Array | None = None) -> Model:
-        """The model of a tree, which knows only the classes and categories of its `sample`."""
-        attributes, classes = list(self.table.attributes), self.target.classes
-        if classes is not None and not (present := tree.value[0] > 0).all():
-            tree, classes = replace(tree, value=tree.value[:, present]), classes[present]
-        if sample is not None:
-            category, tested = tree.category.copy(), np.repeat(tree.attribute, tree.n_categories)
-            for index, attribute in enumerate(attributes):
-                if attribute.kind == "category":
-                    codes = self.table.values[sample, index]
-                    seen = np.flatnonzero(np.bincount(codes[~np.isnan(codes)].astype(np.int64)))
-                    category[tested == index] = seen.searchsorted(category[tested == index])
-                    labels = tuple(attribute.categories[code] for code in seen.tolist())
-                    attributes[index] = replace(attribute, categories=labels)
-            tree = replace(tree, category=category)
-        return Model(tree, tuple(attributes), self.table.named, self.target.name, classes)
 
 
 class Grown(NamedTuple):
@@ -69,6 +31,14 @@ class Grown(NamedTuple):
 
     tree: Tree
     inner: list[InnerTree]
+
+
+class _Job(NamedTuple):
+    """One tree to grow."""
+
+    rows: Array
+    held_out: Array | None  # an inner fold's rows, or the one row whose path is wanted
+    inner: bool
 
 
 class Learner:
@@ -121,7 +91,7 @@ class Learner:
     def batches(self, items: Iterable[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
         """Take items, each standing for `size` rows of training, as many at a time as fit."""
         batch: list[Item] = []
-        room = capacity = self.backend.capacity()
+        room = capacity = self.backend.capacity
         for item in items:
             if batch and size(item) > room:
                 yield batch
@@ -134,28 +104,50 @@ class Learner:
         self, samples: Sequence[Array], only_for: Sequence[Array] | None = None
     ) -> list[Grown]:
         """Grow each sample's trees. With `only_for`, a tree need be right for that one row only."""
-        jobs = (job for i, sample in enumerate(samples) for job in self._jobs(i, sample))
+        pairs = zip(samples, only_for or [None] * len(samples), strict=True)
+        jobs = (job for pair in pairs for job in self._jobs(*pair))
         grown: list[Grown] = []
-        for batch in self.batches(jobs, lambda job: len(job[1])):
-            owners, rows, held_out = zip(*batch, strict=True)
-            filters: list[Filter] = []
-            if self.settings.max_leaf_nodes or self.settings.min_impurity_decrease:
-                filters.append(WithinLimits(self.plan, len(rows)))
-            if only_for is not None:
-                filters.append(AlongPath(self.backend, self.plan, [only_for[i] for i in owners]))
-            scales = [self.weights.scale(sample) for sample in rows]
-            trees = grow(self.backend, self.plan, rows, scales, filters)
-            inner = [i for i, held in enumerate(held_out) if held is not None]
-            stops = iter(self.descend([trees[i] for i in inner], [held_out[i] for i in inner]))
-            for tree, held, scale in zip(trees, map(to_host, held_out), scales, strict=True):
-                if held is None:
-                    grown.append(Grown(tree, []))
+        for batch in self.batches(jobs, lambda job: len(job.rows)):
+            scales = [self.weights.scale(job.rows) for job in batch]
+            trees = self._grow_batch(batch, scales)
+            inner = [
+                (tree, job.held_out) for tree, job in zip(trees, batch, strict=True) if job.inner
+            ]
+            stops = iter(self.descend(*zip(*inner, strict=True)) if inner else ())
+            for tree, job, scale in zip(trees, batch, scales, strict=True):
+                if job.inner:
+                    grown[-1].inner.append(self._tally(tree, job.held_out, next(stops), scale))
                 else:
-                    weights = self.weights.of(held, scale.by_class) if self.weights.in_use else None
-                    grown[-1].inner.append(
-                        cv_pruning.tally(tree, self.problem.target, held, weights, next(stops))
-                    )
+                    grown.append(Grown(tree, []))
         return grown
+
+    def _grow_batch(self, batch: Sequence[_Job], scales: Sequence[Scale]) -> list[Tree]:
+        """If memory runs out, which another program can cause at any time, try half as many."""
+        filters: list[Filter] = []
+        if self.settings.max_leaf_nodes or self.settings.min_impurity_decrease:
+            filters.append(WithinLimits(self.plan, len(batch)))
+        if not batch[0].inner and batch[0].held_out is not None:
+            filters.append(AlongPath(self.backend, self.plan, [job.held_out for job in batch]))
+        try:
+            return grow(self.backend, self.plan, [job.rows for job in batch], scales, filters)
+        except MemoryError as error:
+            cause = str(error)  # leaving this block frees the failed attempt's arrays
+        if len(batch) == 1:
+            raise MemoryError(
+                f"There is not enough memory to grow one tree on {len(batch[0].rows):,} rows. Use "
+                f"fewer rows or classes, set max_depth, or try another device. ({cause})"
+            )
+        halves = (slice(len(batch) // 2), slice(len(batch) // 2, None))
+        return [tree for half in halves for tree in self._grow_batch(batch[half], scales[half])]
+
+    def _tally(self, tree: Tree, rows: Array, stops: Array, scale: Scale) -> InnerTree:
+        if self.labels is not None and not self.weights.in_use:  # counts are exact on any device
+            return cv_pruning.tally_classes(tree, self.labels[rows], None, stops)
+        rows, stops, target = to_host(rows), to_host(stops), self.problem.target
+        weights = self.weights.of(rows, scale.by_class) if self.weights.in_use else None
+        if self.settings.regression:
+            return cv_pruning.tally_numbers(tree, target.numbers[rows], weights, stops)
+        return cv_pruning.tally_classes(tree, target.labels[rows], weights, stops)
 
     def prune(self, grown: Grown, settings: Settings | None = None) -> Tree:
         """The tree for `settings`, whose limits must lie within those it was grown under."""
@@ -181,19 +173,17 @@ class Learner:
     def model(self, tree: Tree, sample: Array) -> Model:
         return self.problem.model(tree, self.weights.keep(to_host(sample), np))
 
-    def descend(self, trees: Sequence[Tree], samples: Sequence[Array]) -> list[I32]:
-        """For each tree, the node at which each row of its sample stops."""
-        if not trees:
-            return []
+    def descend(self, trees: Sequence[Tree], samples: Sequence[Array]) -> list[Array]:
+        """For each tree, the node at which each row of its sample stops, on the device."""
         stops = self.backend.descend(*join(trees), samples)
-        return np.split(stops, offsets([len(sample) for sample in samples])[1:-1])
+        return [stops[a:b] for a, b in pairwise(offsets([len(rows) for rows in samples]).tolist())]
 
-    def _jobs(self, owner: int, sample: Array) -> Iterator[tuple[int, Array, Array | None]]:
-        """The sample itself, then each inner fold's training and held-out rows."""
+    def _jobs(self, sample: Array, only_for: Array | None) -> Iterator[_Job]:
+        """The sample itself, then each of its inner folds."""
         kept, cv = self.weights.keep(sample, self.xp), self.settings.cv
         if not len(kept):
             raise ValueError("Every row of a training sample has weight zero.")
-        yield owner, kept, None
+        yield _Job(kept, only_for, inner=False)
         if not self.nested:
             return
         own = isinstance(cv, str) or is_whole(cv)
@@ -206,11 +196,9 @@ class Learner:
             cv = n_units if isinstance(cv, str) else min(cv, n_units)
         folds = self.folds(cv, sample, groups)
         for k in range(folds.n):
-            train, test = (
-                self.weights.keep(sample[part(k)], self.xp) for part in (folds.train, folds.test)
-            )
+            train, test = (self.weights.keep(sample[x], self.xp) for x in folds.split(self.xp, k))
             if len(train) and len(test):
-                yield owner, train, test
+                yield _Job(train, test, inner=True)
 
     def _inner_groups(self, sample: Array) -> Array | None:
         """What must stay in one inner fold: a caller's groups, or else a repeated row."""

@@ -1,4 +1,4 @@
-"""The sizes past which gpudt refuses, set by the integer types that its kernels use."""
+"""The sizes past which gpudt refuses, most of them set by its kernels' integer types."""
 
 MAX_ROWS = 2**31 - 1
 MAX_COLUMNS = 2**20
@@ -11,3 +11,20 @@ MAX_TARGET = 1e100  # squared errors must stay finite
 def refuse_over(limit: int, count: int, what: str, advice: str = "") -> None:
     if count > limit:
         raise ValueError(f"There are {count:,} {what}; the limit is {limit:,}. {advice}".strip())
+
+
+def refuse_nodes(n_nodes: int, n_channels: int) -> None:
+    """Raise MemoryError now, before the system would end the process for want of memory."""
+    needed = n_nodes * (200 + 24 * n_channels)  # with the copies that assembling the trees makes
+    if needed < 1 << 28:
+        return
+    import psutil
+
+    available, process = psutil.virtual_memory().available, psutil.Process()
+    if hasattr(process, "rlimit") and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        available = min(available, cap - process.memory_info().vms)
+    if needed > available:
+        raise MemoryError(
+            f"{n_nodes:,} nodes with {n_channels:,} counts each need {needed / 1e9:.1f} GB, "
+            f"and {available / 1e9:.1f} GB is free."
+        )

@@ -11,8 +11,8 @@ import numpy as np
 from gpudt.estimators import DecisionTree
 from gpudt.experiment import Scores
 from gpudt.grid import Grid, Tabular
-from gpudt.learner import Problem
 from gpudt.metrics import Trial, answers
+from gpudt.problem import Problem
 from gpudt_kernels.arrays import F64, I64, Array
 
 if TYPE_CHECKING:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,22 @@ import numpy as np
 from sklearn.base import clone
 
 from gpudt.estimators import DecisionTree
-from gpudt.evaluation import rows_in_folds, tasks_of, watched
-from gpudt.experiment import Experiment, Outcome, Progress, Variant, collect, settings_of
-from gpudt.learner import Learner, Problem
-from gpudt.metrics import is_several, make_metrics
+from gpudt.experiment import (
+    Experiment,
+    Fitting,
+    Outcome,
+    Variant,
+    collect,
+    read_scored,
+    settings_of,
+)
+from gpudt.learner import Learner
+from gpudt.metrics import is_several
 from gpudt.results import ValidationCurve
+from gpudt.runner import Progress, Runner
 from gpudt.settings import Settings, seed_of
+from gpudt.table import make_table
+from gpudt.tasks import Tasks, rows_in_folds
 from gpudt_kernels.arrays import F64
 
 # Parameters whose every value is a cut of one grown tree, and which way makes the tree simpler.
@@ -44,6 +54,7 @@ def validation_curve(
     groups: Any = None,
     sample_weight: Any = None,
     one_standard_error: bool = False,
+    client: Any = None,
     progress: Progress | None = None,
 ) -> ValidationCurve:
     """Cross-validate each value of one parameter, and refit the simplest of the best.
@@ -64,46 +75,32 @@ def validation_curve(
     variants = [Variant(one, settings_of(one)) for one in estimators]
     rounds = _rounds(param_name, variants)
 
-    problem = Problem.read(base, X, y, sample_weight, groups)
-    metrics = make_metrics(scoring, problem, X)
-    rows = rows_in_folds(problem, cv) * len(rounds)
+    problem, metrics = read_scored(base, X, y, sample_weight, groups, scoring)
+    rows, runner = rows_in_folds(problem, cv) * len(rounds), Runner(progress, client)
 
     def learner_for(settings: Settings, rows: int) -> Learner:
-        if param_name == "categorical_features":
-            return Learner(settings, Problem.read(settings, X, y, sample_weight, groups), rows)
-        return Learner(settings, problem, rows)
+        if param_name != "categorical_features":
+            return runner.learner(settings, problem, rows)
+        retyped = replace(problem, table=make_table(X, settings.categorical_features))
+        return runner.learner(settings, retyped, rows)
 
     first = learner_for(replace(rounds[0][0], random_state=seed), rows)
-    folds = first.folds(cv, groups=problem.groups)
-
-    def runs() -> Iterator[list[Outcome]]:
-        for settings, some in rounds:
-            shared = settings is rounds[0][0] and param_name != "random_state"
-            learner = first if shared else learner_for(settings, rows)
-            experiment = Experiment(some, metrics, train_scores=True)
-            yield from experiment.run(learner, tasks_of(folds, learner))
-
-    done = watched(runs(), folds.n * len(rounds), progress)
-    outcomes = [
-        row
-        for i in range(0, len(done), folds.n)
-        for row in zip(*done[i : i + folds.n], strict=True)
-    ]
-    scores = collect(metrics, outcomes)
+    tasks = Tasks(first.folds(cv, groups=problem.groups))
+    runner.expect(tasks.folds.n * len(rounds))
+    outcomes: list[Sequence[Outcome]] = []
+    for settings, some in rounds:
+        shared = settings is rounds[0][0] and param_name != "random_state"
+        learner = first if shared else learner_for(settings, rows)
+        by_fold = runner.run(learner, Experiment(tasks, some, metrics, train_scores=True))
+        outcomes += zip(*by_fold, strict=True)
+    scores = collect(problem, metrics, outcomes)
 
     leaves = np.array([np.mean([one.trial.tree.n_leaves for one in row]) for row in outcomes])
-    good = _good_enough(next(iter(scores.test.values())), one_standard_error)
+    good = good_enough(next(iter(scores.test.values())), one_standard_error)
     best = min(good, key=lambda i: (leaves[i], -_simplicity(param_name, values[i]), i))
-    model = learner_for(variants[best].settings, len(problem.table)).fit_all()
-    return ValidationCurve(
-        scores,
-        is_several(scoring),
-        param_name,
-        values,
-        leaves,
-        best,
-        estimators[best]._adopt(model),
-    )
+    everything = Fitting(estimators[best], [np.arange(len(problem.table), dtype=np.int32)])
+    (refitted,) = runner.run(learner_for(variants[best].settings, len(problem.table)), everything)
+    return ValidationCurve(scores, is_several(scoring), param_name, values, leaves, best, refitted)
 
 
 def _rounds(name: str, variants: list[Variant]) -> list[tuple[Settings, list[Variant]]]:
@@ -121,7 +118,7 @@ def _simplicity(name: str, value: Any) -> float:
     return CUTS[name] * (np.inf if value is None else float(value)) if name in CUTS else 0
 
 
-def _good_enough(scores: F64, one_standard_error: bool) -> list[int]:
+def good_enough(scores: F64, one_standard_error: bool) -> list[int]:
     """The settings whose mean score [setting, fold] counts as the best."""
     means, n_folds = scores.mean(axis=1), scores.shape[1]
     if np.isnan(means).all():

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -29,7 +28,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.values)
 
-    @cached_property
+    @property
     def cells(self) -> Cells:
         (n_rows, n_attributes), by_row = self.values.shape, self.values.flags.c_contiguous
         flat = (self.values if by_row else self.values.T).ravel()

@@ -51,3 +51,27 @@ def binned_device(request):
 
 def pytest_report_header():
     return f"device='cuda': {devices.report()[-1].detail if HARDWARE else 'emulated on the CPU'}"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--no-memory-pool", action="store_true", help="for compute-sanitizer")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "cuda: runs the CUDA back end, on a GPU if there is one")
+    if config.getoption("--no-memory-pool"):
+        import cupy
+
+        cupy.cuda.set_allocator(None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        if "gpu" in item.fixturenames or any(
+            value == "cuda" for value in values if type(value) is str
+        ):
+            item.add_marker("cuda")
+            if not HARDWARE:  # one worker compiles the emulated kernels, and not each of them
+                item.add_marker(pytest.mark.xdist_group("emulation"))

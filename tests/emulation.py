@@ -30,7 +30,8 @@ static int thread, threads, block, blocks;
 static void (*kernel)(long *);
 static long *arguments;
 #define REGISTER(name, value) int host_read_ptx_sreg_##name(void) { return value; }
-REGISTER(tid_x, thread) REGISTER(ntid_x, threads) REGISTER(ctaid_x, block) REGISTER(nctaid_x, blocks)
+REGISTER(tid_x, thread) REGISTER(ntid_x, threads)
+REGISTER(ctaid_x, block) REGISTER(nctaid_x, blocks)
 REGISTER(tid_y, 0) REGISTER(ntid_y, 1) REGISTER(ctaid_y, 0) REGISTER(nctaid_y, 1)
 REGISTER(tid_z, 0) REGISTER(ntid_z, 1) REGISTER(ctaid_z, 0) REGISTER(nctaid_z, 1)
 double host_mul_rn_d(double a, double b) { return a * b; }

@@ -143,7 +143,8 @@ class Oracle:
         labels = {x for r in rows if isinstance(x := self.columns[split.attribute][r], str)}
         if self.criterion != "adjusted_gain" or not labels:
             return 0
-        bits = max((len(split.branches) if self.multiway else len(labels)) - 2, 0)
+        k = len(split.branches) if self.multiway else len(labels)
+        bits = max(k - 2, 0) + max(k - len(rows) // 2 - 8, 0)
         if self.regression:
             return bits * 2 * ln(2) * self.impurity(rows) / len(rows)
         bits *= len(self.counts(rows)) - 1 if self.multiway else 1

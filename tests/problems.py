@@ -101,3 +101,19 @@ def agrees_with_oracle(estimator, problem, **options):
             left, right = ({column[r] for r in child.rows} - {None} for child in node.children)
             middle, gap = (max(left) + min(right)) / 2, min(right) - max(left)
             assert abs(tree.threshold[index] - middle) <= gap / 19
+
+
+def every_path(n_rows):
+    """Problems and options that between them take each path of the CUDA back end."""
+    random = np.random.default_rng(0)
+    x, code = random.normal(size=n_rows), random.integers(0, 5, n_rows)
+    y = x + code % 2 + random.normal(size=n_rows)
+    x[::9] = np.nan
+    X = records(x=x.astype(np.float32), code=code.astype(str))
+    deep = {"prune": None, "max_depth": 7 if n_rows > 1000 else 2}
+    yield Problem(X, y > 0, None, False), deep
+    yield Problem(records(x=x), y, random.random(n_rows), True), deep
+    if n_rows > 1000:
+        X = records(x=x, code=code.astype(str), wide=(y * 100).astype(int).astype(str))
+        classes = y.argsort().argsort() * 70 // n_rows
+        yield Problem(X, classes, None, False), {**deep, "splits": "multiway", "max_depth": 2}

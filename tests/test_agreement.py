@@ -158,7 +158,7 @@ def test_threads_and_batch_size_change_nothing(monkeypatch, seed):
 
 @pytest.mark.skipif(not HARDWARE, reason="only real threads can race")
 @pytest.mark.parametrize("seed", [None, 300, 303, 306])
-def test_twenty_runs_on_the_gpu_save_the_cpus_bytes(tmp_path, seed):
+def test_twenty_runs_on_the_gpu_save_the_cpus_bytes(gpu, tmp_path, seed):
     problem, options = Problem(*datasets.make_dense(1_000_000), None, False), {"prune": None}
     if seed:
         problem, options = awkward_problem(seed, 100_000)

@@ -14,7 +14,7 @@ import pytest
 from sklearn.base import clone
 
 import gpudt
-from gpudt import learner
+from gpudt import problem
 from gpudt.exports.reporting import findings
 from gpudt.exports.reporting.study import SHARES, study
 from test_export_cases import HOSTILE, case
@@ -36,8 +36,8 @@ def test_the_reports_figures_are_those_of_the_public_functions():
 
 
 def test_a_report_reads_the_table_once_and_quotes_no_unused_column(monkeypatch):
-    reads, make_table, steps = [], learner.make_table, []
-    monkeypatch.setattr(learner, "make_table", lambda *args: reads.append(1) or make_table(*args))
+    reads, make_table, steps = [], problem.make_table, []
+    monkeypatch.setattr(problem, "make_table", lambda *args: reads.append(1) or make_table(*args))
     X = pd.DataFrame({"x": [0] * 45 + [9] * 15, "name": [f"Secret {i}" for i in range(60)]})
     X["phone"] = 5551200 + np.arange(60) * 7 % 60
     page = gpudt.report(TREE, X, X["x"] > 0, cv=3, progress=lambda *step: steps.append(step))

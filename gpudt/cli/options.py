@@ -3,8 +3,10 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, is_dataclass
 from enum import StrEnum
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -144,6 +146,19 @@ class ScoreOptions:
         str | None, option("Keep rows that share this column's value in one fold.", "COLUMN")
     ] = None
     weight: Weight = None
+    scheduler: Annotated[
+        str | None, option("Grow the trees on this Dask cluster, as tcp://HOST:8786.", "ADDRESS")
+    ] = None
+
+    def client(self) -> Any:
+        """A context that gives the Dask client, or None."""
+        if self.scheduler is None:
+            return nullcontext()
+        if not find_spec("distributed"):
+            raise ImportError("--scheduler needs Dask: pip install '.[dask]' in gpudt's folder.")
+        from distributed import Client
+
+        return Client(self.scheduler, timeout=10)
 
 
 def expanded(command: Callable[..., Any]) -> Callable[..., Any]:

@@ -240,7 +240,7 @@ def _evaluate(
     **more: Any,
 ) -> tuple["Dataset", Any]:
     n_folds, dataset = _folds(folds), _load(data, as_json, score.weight, score.groups)
-    with progress("Growing trees") as advance:
+    with score.client() as client, progress("Growing trees") as advance:
         return dataset, getattr(gpudt, function)(
             tree.estimator(dataset.regression),
             dataset.X,
@@ -249,6 +249,7 @@ def _evaluate(
             scoring=score.scoring,
             groups=dataset.groups,
             sample_weight=dataset.weights,
+            client=client,
             progress=advance,
             **more,
         )

@@ -11,7 +11,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from gpudt.exports.style import INK, MUTED, PALETTE, RULE, lettering
-from gpudt.exports.wording import label, percents, printable, shortened
+from gpudt.exports.wording import label, percents, shortened
+from gpudt.grid import printable
 from gpudt_kernels.arrays import F64
 
 if TYPE_CHECKING:

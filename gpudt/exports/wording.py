@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from gpudt.exports.branches import Among, Condition, Range
+from gpudt.grid import printable
 from gpudt.model import Model
 from gpudt_kernels.arrays import F64, Array
 
@@ -19,13 +20,6 @@ BRIEF = 40  # characters of a name, or of a list of categories, in a picture
 PERCENTS = np.array([*(f"{n}%" for n in range(101)), "<1%", ">99%"], object)
 # Text that could be taken for the words and signs around it.
 CONFUSING = re.compile(r"""^$|^[\s<>=]|\s$|[,{}()\[\]'"\\→]|\b(AND|THEN|or)\b|^(missing|unseen)$""")
-
-
-def printable(text: str) -> str:
-    """`text` with escapes for whatever could break a line or drive a terminal."""
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def shortened(text: str, most: int) -> str:

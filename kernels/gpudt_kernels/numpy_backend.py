@@ -43,6 +43,7 @@ class NumpyBackend:
             rank[:] = np.where(np.isnan(values), 0, position + 1)
         return ranks
 
+    @property
     def capacity(self) -> int:
         return 1 << 20
 

@@ -63,7 +63,8 @@ def every(condition: Array) -> bool:
 
 
 def select(condition: Array, yes: Array, no: Array) -> Array:
-    return np.where(condition, yes, no)[()]
+    chosen: Array = np.where(condition, yes, no)
+    return chosen[()]
 
 
 def prefetch(array: Array, index: int) -> None:

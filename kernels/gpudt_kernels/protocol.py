@@ -113,15 +113,18 @@ class Grower(Protocol):
 class Backend(Protocol):
     """One table, held where it will be worked on."""
 
-    xp: Any  # the array module in which to make samples of rows
+    @property
+    def xp(self) -> Any:
+        """The array module of samples, and of what `descend` returns."""
 
+    @property
     def capacity(self) -> int:
         """How many rows, over all samples, one batch should hold."""
 
     def plant(self, samples: Sequence[Array], targets: Targets, rules: Rules) -> Grower:
         """Lay the samples end to end as the roots of a batch."""
 
-    def descend(self, forest: Forest, roots: I64, samples: Sequence[Array]) -> I32:
+    def descend(self, forest: Forest, roots: I64, samples: Sequence[Array]) -> Array:
         """The node at which each row of each sample stops, counted from its tree's root."""
 
     def score(self, rules: Rules, totals: I64, left: I64) -> F64:

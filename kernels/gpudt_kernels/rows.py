@@ -85,7 +85,7 @@ def squares(level: Level, node: Array, row: Array, amount: Array) -> Array:
 
 
 @inlined
-def add(stats: I64, n_classes: int, width: int, channel: int, amount: int, extra: int) -> None:
+def add(stats: I64, n_classes: int, width: int, channel: Array, amount: int, extra: int) -> None:
     stats[channel] += amount
     if width > n_classes:
         stats[n_classes] += extra

@@ -27,6 +27,7 @@ from gpudt_kernels.protocol import CHI2, ENTROPY, SQUARES, Rules
 
 TABLED = 1 << 16  # phi is looked up below this, where its sums are exact in float64
 MANTISSAS = 1 << 10
+FEW_CATEGORIES = 8  # so many never make an attribute an identifier
 LOG2_E = 1.4426950408889634
 EXPONENT = 0x7FF << 52
 
@@ -164,8 +165,20 @@ def scorer(
     width = n_classes + rules.width - rules.n_classes
     slack = most * rules.slack
     return Scorer(
-        rules, n_classes, width, channel, totals, weight, rows, present, entropy, most, slack, span, bit
-    )  # fmt: skip
+        rules,
+        n_classes,
+        width,
+        channel,
+        totals,
+        weight,
+        rows,
+        present,
+        entropy,
+        most,
+        slack,
+        span,
+        bit,
+    )
 
 
 @inlined
@@ -256,8 +269,12 @@ def split_entropy(s: Scorer, n_left: Array) -> Array:
 
 @inlined
 def subset_charge(s: Scorer, n_categories: Array) -> Array:
-    """What adjusted gain takes off for the freedom that so many categories give."""
-    free = larger(n_categories - 2, 0)
+    """What adjusted gain takes off for the freedom that so many categories give.
+
+    With under two rows to a category, as for tickets or names, the excess is charged twice: what
+    such a split gains says nothing about the new categories that most new rows will bring.
+    """
+    free = larger(n_categories - 2, 0) + larger(n_categories - (s.rows >> 1) - FEW_CATEGORIES, 0)
     if s.rules.multiway:
         free = free * (s.present - 1)
     return times(s.bit, real(free))

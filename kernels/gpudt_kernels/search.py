@@ -179,7 +179,7 @@ def scan_bins(s: Scorer, histogram: Histogram, floor: float, reach: F64) -> tupl
                 inside = rows_of(s, end) - rows_of(s, start)
                 code = smaller(high << histogram.shift, histogram.n_codes)
                 if inside > 0 and after + s.slack >= floor:
-                    best = offer(s, best, after, end, less, 0, histogram.edges[code], side)
+                    best = offer(s, best, after, end, less, 0, real(histogram.edges[code]), side)
                     floor = larger(floor, best.score)
                 if inside > 1 and (histogram.shift > 0 or histogram.mixed[code]):
                     if highest < 0:
@@ -303,7 +303,8 @@ def scan_categories(s: Scorer, k: int, floor: float, scratch: Scratch) -> Cut:
                     scratch.running[c] += stats[c]
                 best = try_cut(s, best, floor, scratch.running, missing, sides, order, real(j + 1))
         earlier += s.totals[order] > 0
-    return Cut(best.score - charge, best.spread, best.order, best.value, best.missing_left, best.left_rows)  # fmt: skip
+    score, spread, by, value, missing_left, left_rows = best
+    return Cut(score - charge, spread, by, value, missing_left, left_rows)
 
 
 @portable

@@ -16,13 +16,14 @@ from matplotlib.figure import Figure
 
 from gpudt import __version__
 from gpudt.estimators import DecisionTree
-from gpudt.experiment import Progress
 from gpudt.exports import charts, text
 from gpudt.exports.pictures.cards import Deck
 from gpudt.exports.reporting import findings
 from gpudt.exports.reporting.study import study
 from gpudt.exports.style import FONT
-from gpudt.exports.wording import count, printable
+from gpudt.exports.wording import count
+from gpudt.grid import printable
+from gpudt.runner import Progress
 
 MOST_DEPTH, MOST_LEAVES, MOST_RULES = 40, 1000, 200  # what keeps a page quick to open
 PICTURE_DEPTH, PICTURE_LEAVES = 4, 12

@@ -2,22 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
 from gpudt.estimators import DecisionTree
-from gpudt.evaluation import _sizes, rows_in_folds, tasks_of, watched
-from gpudt.experiment import Experiment, Progress, Task, Variant, collect, fitted, settings_of
-from gpudt.folds import stratified_ranks
-from gpudt.learner import Learner, Problem
-from gpudt.metrics import make_metrics
+from gpudt.experiment import Experiment, Variant, collect, fitted, read_scored, settings_of
+from gpudt.learner import Learner
 from gpudt.results import CrossValidation, LearningCurve, ValidationCurve
-from gpudt.selection import _good_enough
+from gpudt.runner import Progress, Runner
+from gpudt.selection import good_enough
+from gpudt.tasks import Tasks, curve_sizes, rows_in_folds
 from gpudt.tree import Tree
 
 SHARES = (0.05, 0.125, 0.25, 0.5, 0.75, 1.0)  # of a training fold, for the learning curve
@@ -37,19 +34,10 @@ def study(
 ) -> Study:
     """Each fold's one grown tree gives its score, its last curve point and all its depths."""
     settings = settings_of(estimator)
-    problem = Problem.read(settings, X, y, sample_weight)
-    metrics = make_metrics(None, problem, X)
+    problem, metrics = read_scored(settings, X, y, sample_weight, None, None)
     learner = Learner(settings, problem, int(rows_in_folds(problem, cv) * sum(SHARES)))
     folds = learner.folds(cv)
-    counted = (learner.weights.keep(task.train, learner.xp) for task in tasks_of(folds, learner))
-    sizes = _sizes(SHARES, min(map(len, counted)) or 1)
-
-    def smaller() -> Iterator[Task]:
-        for k, (train, test) in enumerate(tasks_of(folds, learner)):
-            train = learner.weights.keep(train, learner.xp)
-            labels = None if learner.labels is None else learner.labels[train]
-            ranks = stratified_ranks(learner.xp, len(train), labels, learner.seed + k + 1)
-            yield from (Task(train[ranks < size], test) for size in sizes[:-1].tolist())
+    sizes = curve_sizes(learner, folds, SHARES)
 
     deepest = DEPTHS[-1] if settings.max_depth is None else settings.max_depth
     depths = sorted({min(depth, deepest) for depth in DEPTHS})
@@ -59,24 +47,23 @@ def study(
         for depth in depths
         for changes in [dict[str, Any](unpruned, max_depth=depth)]
     ]
-    runs = chain(
-        Experiment([own, *cuts], metrics, train_scores=True).run(learner, tasks_of(folds, learner)),
-        Experiment([own], metrics, train_scores=True).run(learner, smaller()),
-    )
-    done = watched(runs, folds.n * len(sizes), progress)
-    whole, *by_depth = zip(*done[: folds.n], strict=True)
-    parts, n_parts = [one for (one,) in done[folds.n :]], len(sizes) - 1
-    by_size = collect(metrics, [*(parts[i::n_parts] for i in range(n_parts)), whole])
+    runner, n_parts = Runner(progress), len(sizes) - 1
+    runner.expect(folds.n * len(sizes))
+    whole_folds = Experiment(Tasks(folds), [own, *cuts], metrics, train_scores=True)
+    whole, *by_depth = zip(*runner.run(learner, whole_folds), strict=True)
+    smaller = Experiment(Tasks(folds, sizes[:-1]), [own], metrics, train_scores=True)
+    parts = [one for (one,) in runner.run(learner, smaller)] if n_parts else []
+    by_size = collect(problem, metrics, [*(parts[i::n_parts] for i in range(n_parts)), whole])
 
     # The curve ends where depth stops adding leaves.
     leaves = np.array([np.mean([one.trial.tree.n_leaves for one in row]) for row in by_depth])
     end = int(leaves.argmax()) + 1
-    depth_scores = collect(metrics, by_depth[:end])
-    best = _good_enough(next(iter(depth_scores.test.values())), False)[0]
+    depth_scores = collect(problem, metrics, by_depth[:end])
+    best = good_enough(next(iter(depth_scores.test.values())), False)[0]
 
     rows = learner.xp.arange(len(problem.table), dtype=np.int32)
     (grown,) = learner.grow([rows])
-    tree, scores = learner.prune(grown), collect(metrics, [whole])
+    tree, scores = learner.prune(grown), collect(problem, metrics, [whole])
     at_best = fitted(learner, cuts[best].estimator, learner.prune(grown, cuts[best].settings), rows)
     by_fold = {name: table[0] for name, table in scores.test.items()}
     return Study(

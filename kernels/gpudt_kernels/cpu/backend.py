@@ -45,6 +45,7 @@ class CpuBackend:
         )
         return bins
 
+    @property
     def capacity(self) -> int:
         return BATCH_ROWS
 
@@ -144,7 +145,7 @@ class CpuGrower:
         return Level(self.rules, self.backend.cells, self.targets, nodes, self.rows)
 
     def _tasks(self, sizes: I64) -> tuple[I64, int]:
-        """Where runs of nodes start, enough of them to keep the threads even; and all their rows."""
+        """Where runs of nodes start, enough of them to keep the threads even; and their cost."""
         if len(self.work) == 1:
             return np.array([0, len(sizes)]), int(sizes.sum())
         ends = offsets(sizes)
@@ -179,7 +180,13 @@ class CpuGrower:
             uneven = sizes.max() * len(self.work) * 2 > sizes.sum()
             bands = self.thread_bands if uneven else self.bands
             cost = int(nodes.size[placing.searched].sum()) * n_attributes * self.rules.width // 4
-            args = (*table, shelved, is_growing.astype(np.int64), bands, len(bands) - 1)
+            args: tuple[object, ...] = (
+                *table,
+                shelved,
+                is_growing.astype(np.int64),
+                bands,
+                len(bands) - 1,
+            )
             run(growing.scan_shelved, len(sizes) * (len(bands) - 1), cost, args, self.work)
             run(
                 growing.refine_shelved,

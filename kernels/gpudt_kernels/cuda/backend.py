@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpudt_kernels.arrays import F64, I32, I64, Array, Flags, offsets, to_host
+from gpudt_kernels.arrays import F64, I64, Array, Flags, offsets, to_host
 from gpudt_kernels.bins import Bins, plan_bands, plan_bins
 from gpudt_kernels.cuda import counting, passes, searching
 from gpudt_kernels.cuda.compiler import Kernel
@@ -52,6 +52,7 @@ class CudaBackend:
         )
         return bins
 
+    @cached_property
     def capacity(self) -> int:
         """Row lists get half of the free memory; `CudaGrower` shares out the rest."""
         n_wide = np.count_nonzero(self.planned.n_bins == 0)
@@ -63,7 +64,7 @@ class CudaBackend:
             self.targets = targets, self.gpu.put(targets)
         return CudaGrower(self, self._join(samples), self.targets[1], self.gpu.put(rules))
 
-    def descend(self, forest: Forest, roots: I64, samples: Sequence[Array]) -> I32:
+    def descend(self, forest: Forest, roots: I64, samples: Sequence[Array]) -> Array:
         gpu, rows = self.gpu, self._join(samples)
         roots, ends = gpu.put((roots, offsets([len(sample) for sample in samples])[1:]))
         stops = self.xp.empty(len(rows), np.int32)
@@ -78,7 +79,7 @@ class CudaBackend:
             rows,
             stops,
         )
-        return np.asarray(to_host(stops))
+        return stops
 
     def score(self, rules: Rules, totals: I64, left: I64) -> F64:
         scores = self.xp.empty(len(left))
@@ -136,9 +137,14 @@ class CudaGrower:
             max(self.budget // (32 * length + 8 * width * (n_stats + 1)), 1),
         )
         keys, spare_keys = self.xp.empty((2, n * length))
-        items, *others = self.xp.empty((4, n * length), np.int32)
+        items, spare_items, buckets, categories = self.xp.empty((4, n * length), np.int32)
         stats, running = (self.xp.empty(n * width * times, np.int64) for times in (n_stats, 1))
-        return Pool(Scratch(keys, items, spare_keys, *others, stats, running), n, length, n_stats)
+        return Pool(
+            Scratch(keys, items, spare_keys, spare_items, buckets, categories, stats, running),
+            n,
+            length,
+            n_stats,
+        )
 
     def _level(self, nodes: Nodes) -> Level:
         return Level(self.rules, self.cells, self.targets, self.gpu.put(nodes), self.rows)

@@ -56,7 +56,7 @@ class Survivors(NamedTuple):
 def refine(
     gpu: Gpu, level: Level, bins: Bins, some: Round, pieces: Pieces, index: I64, budget: int
 ) -> None:
-    """Improve `some.cuts`. `pieces` cover the round's nodes; `index[node]` is each one's position."""
+    """Improve `some.cuts`. `pieces` cover the round's nodes; `index[node]` is their position."""
     xp, n_pairs, width = gpu.xp, len(some.highest), level.rules.width
     chunk = max(CHUNK, width)
     needs = xp.zeros((3, n_pairs + 1), np.int64)
@@ -72,9 +72,19 @@ def refine(
     for run, (n, n_rows, n_chunks) in zip(runs, amounts.T.tolist(), strict=True):
         if not n:
             continue
-        table = xp.empty((4, n + 1), np.int64)
+        pair, code, start, first_chunk = xp.empty((4, n + 1), np.int64)
         segments = Segments(
-            run.start, run.stop, chunk, n, needs, number, *table, xp.zeros(n, np.int32)
+            run.start,
+            run.stop,
+            chunk,
+            n,
+            needs,
+            number,
+            pair,
+            code,
+            start,
+            first_chunk,
+            xp.zeros(n, np.int32),
         )
         gpu.for_each(list_segments, run.stop - run.start, level, bins, some, n_pairs, segments)
         found, keys = (

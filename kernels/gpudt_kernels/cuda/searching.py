@@ -28,7 +28,7 @@ from gpudt_kernels.search import (
 
 
 class Round(NamedTuple):
-    """Some nodes of a level, and what is known about them. Pair `p` is of `node[p // attributes]`."""
+    """Some nodes of a level, and what is known about them. Pairs go node by node."""
 
     node: I64
     place: I64  # [level's node] on the shelf, or NONE for a small node
@@ -174,7 +174,7 @@ def choose(
         s, cut, counted = node_scorer(level, node), load_cut(cuts, a), some.place[node] != NONE
         if level.cells.n_categories[a] == NUMERIC:
             choose_binary(level, node, a, cut, choices)
-            low, high = 1, bins.n_bins[a]
+            low, high = 1, whole(bins.n_bins[a])
             if counted:
                 low, high = codes_beside(s, histogram_in(level, bins, some, node, a), cut.value)
             windows[2 * node], windows[2 * node + 1] = low, high

@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(VENV)/bin
+
+.PHONY: demo test lint bench gpu-check
+
+demo: $(VENV)/.core
+	$(BIN)/gpudt demo
+
+test: $(VENV)/.dev
+	$(BIN)/pytest -q -n 2 --dist loadgroup
+
+lint: $(VENV)/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# TABLES holds census-income, flights and adult as Parquet; docs/performance.md says more.
+TABLES ?= ../shared/data/tables
+bench: $(VENV)/.bench
+	$(BIN)/python bench/cpu.py $(TABLES)
+
+# Installs nothing, so it runs offline: PYTHON must have gpudt's dependencies, CuPy and pytest.
+gpu-check:
+	PYTHONPATH=.:kernels:$$PYTHONPATH $(PYTHON) bench/gpu_check.py gpu-report.md
+
+$(VENV)/.core: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install -q -e .
+	touch $@
+
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(VENV)/.core
+	$(BIN)/pip install -q -e '.[$*]'
+	touch $@
