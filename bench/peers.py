@@ -132,7 +132,7 @@ def lightgbm(data):
         "max_depth": data.depth or -1,
         "num_leaves": 2**data.depth if data.depth else min(len(X) // 4, 131072),
         "min_data_in_leaf": 1,
-        "min_sum_hessian_in_leaf": 0,
+        "min_sum_hessian_in_leaf": 1e-3,
         "force_col_wise": True,  # faster here than row-wise, and skips the trial of both
         "num_threads": CORES,
         "verbose": -1,

@@ -10,7 +10,8 @@ from gpudt.assembly import Layer, make_tests, second_is_heavier
 from gpudt.builder import Plan
 from gpudt.measures import Contents, impurity
 from gpudt_kernels.arrays import Array, Flags, offsets, to_host
-from gpudt_kernels.protocol import NONE, Backend, Forest, Nodes
+from gpudt_kernels.forest import make_forest
+from gpudt_kernels.protocol import NONE, Backend, Nodes
 
 # A filter may keep too much, never too little; `pruning.within_limits` has the last word.
 MARGIN = 1e-9
@@ -67,13 +68,13 @@ class AlongPath:
         def with_leaves(array: Array) -> Array:
             return np.append(array, np.full(n_below, NONE)).astype(np.int32)
 
-        stumps = Forest(
+        stumps = make_forest(
             attribute=with_leaves(splits.attribute),
             threshold=np.append(tests.threshold, np.zeros(n_below)),
             first_child=with_leaves(n_above + offsets(splits.n_children)[:-1]),
             missing=with_leaves(tests.missing),
             unseen=with_leaves(tests.unseen),
-            category_start=offsets(np.append(splits.n_categories, np.zeros(n_below, np.int64))),
+            n_categories=with_leaves(splits.n_categories).clip(0),
             category=splits.category,
             category_branch=splits.category_branch,
         )

@@ -96,7 +96,8 @@ def make_groups(groups: Any, n_rows: int) -> Array | None:
 
 
 def _read(values: Any, what: str, n_rows: int) -> tuple[Column, str]:
-    series = nw.from_native(values, series_only=True, pass_through=True)
+    is_array = isinstance(values, np.ndarray)  # narwhals is slow to say that it is no series
+    series = None if is_array else nw.from_native(values, series_only=True, pass_through=True)
     if isinstance(series, nw.Series):
         column, name = from_series(series, what), series.name
     else:

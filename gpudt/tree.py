@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from gpudt_kernels.arrays import F64, I32, I64, Flags, offsets, ranges
+from gpudt_kernels.forest import make_forest
 from gpudt_kernels.protocol import Forest
 
 LEAF = -1  # `attribute` of a node that tests nothing
@@ -76,16 +77,7 @@ class Tree:
     @cached_property
     def forest(self) -> Forest:
         """The arrays that prediction needs."""
-        return Forest(
-            self.attribute,
-            self.threshold,
-            self.first_child.astype(np.int32),
-            self.missing,
-            self.unseen,
-            self.category_start,
-            self.category,
-            self.category_branch,
-        )
+        return join([self])[0]
 
     @property
     def n_leaves(self) -> int:
@@ -147,10 +139,10 @@ def join(trees: Sequence[Tree]) -> tuple[Forest, I64]:
     """Several trees as one forest, and the number of each one's root in it."""
     sizes = [len(tree) for tree in trees]
     roots = offsets(sizes)[:-1]
-    if len(trees) == 1:
-        return trees[0].forest, roots
-    forest = Forest._make(map(np.concatenate, zip(*(tree.forest for tree in trees), strict=True)))
-    return forest._replace(
-        first_child=forest.first_child + np.repeat(roots, sizes).astype(np.int32),
-        category_start=offsets(np.concatenate([tree.n_categories for tree in trees])),
-    ), roots
+
+    def joined(name: str) -> Any:
+        return np.concatenate([getattr(tree, name) for tree in trees])
+
+    first_child = (joined("first_child") + np.repeat(roots, sizes)).astype(np.int32)
+    tests = map(joined, ("missing", "unseen", "n_categories", "category", "category_branch"))
+    return make_forest(joined("attribute"), joined("threshold"), first_child, *tests), roots

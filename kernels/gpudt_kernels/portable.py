@@ -91,6 +91,11 @@ def ordered(word: Array) -> Array:
 
 
 @inlined
+def magnitude(x: Array) -> Array:
+    return from_bits(bits(x) & 0x7FFFFFFFFFFFFFFF)
+
+
+@inlined
 def larger(a: Array, b: Array) -> Array:
     return select(a > b, a, b)
 

@@ -95,6 +95,8 @@ class Forest(NamedTuple):
     category_start: I64  # [node + 1]
     category: I32
     category_branch: I32
+    second: I64  # a shortcut for binary splits: see `forest.make_forest`
+    by_category: int  # whether any node tests a category
 
 
 class Grower(Protocol):

@@ -1,4 +1,4 @@
-"""Which branch a row takes: at a split just chosen, and down a finished tree."""
+"""The splits that a level's search has chosen, and which branch each row takes at them."""
 
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from gpudt_kernels.portable import (
     smaller,
     whole,
 )
-from gpudt_kernels.protocol import NONE, Cells, Forest, Nodes, Splits
+from gpudt_kernels.protocol import NONE, Cells, Nodes, Splits
 from gpudt_kernels.rows import Level, Scratch, cell, first_at_least
 from gpudt_kernels.scoring import Scorer, rows_of
 from gpudt_kernels.search import Cut, n_sides, order_categories
@@ -159,19 +159,3 @@ def category_branch(level: Level, node: int, choices: Choices, row: int) -> int:
     return listed_branch(
         choices.category, choices.category_branch, start, k, value, choices.missing[node]
     )
-
-
-@inlined
-def step_down(forest: Forest, cells: Cells, node: int, row: int) -> int:
-    """The child of a test that `row` goes to, or the node itself if the row has no branch."""
-    value, threshold = cell(cells, row, forest.attribute[node]), forest.threshold[node]
-    branch = whole(value > threshold)
-    if (value != value) | (threshold != threshold):
-        branch = whole(forest.missing[node])
-        if value == value:
-            start = forest.category_start[node]
-            k, unseen = forest.category_start[node + 1] - start, whole(forest.unseen[node])
-            branch = listed_branch(forest.category, forest.category_branch, start, k, value, unseen)
-        if branch == NONE:
-            return node
-    return whole(forest.first_child[node]) + branch

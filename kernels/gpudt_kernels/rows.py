@@ -5,7 +5,18 @@ from typing import NamedTuple
 import numpy as np
 
 from gpudt_kernels.arrays import F64, I32, I64, Array
-from gpudt_kernels.portable import at, inlined, larger, portable, real, smaller, times, whole
+from gpudt_kernels.portable import (
+    at,
+    inlined,
+    larger,
+    magnitude,
+    portable,
+    prefetch,
+    real,
+    smaller,
+    times,
+    whole,
+)
 from gpudt_kernels.protocol import SQUARES, Cells, Nodes, Rules, Targets
 from gpudt_kernels.scoring import Scorer, scorer
 
@@ -44,6 +55,15 @@ def cell(cells: Cells, row: Array, attribute: Array) -> Array:
 
 
 @inlined
+def prefetch_cell(cells: Cells, row: int, attribute: int) -> None:
+    index = whole(row) * cells.row_step + attribute * cells.column_step
+    if cells.is_double:
+        prefetch(cells.doubles, index)
+    else:
+        prefetch(cells.singles, index)
+
+
+@inlined
 def node_scorer(level: Level, node: int) -> Scorer:
     rules, nodes = level.rules, level.nodes
     totals = at(nodes.totals, node * rules.stride)
@@ -74,14 +94,14 @@ def contribution(level: Level, node: Array, row: Array) -> tuple[Array, Array, A
     if rules.criterion != SQUARES:
         return label, weight, 1
     offset = deviation(level, node, row)
-    return whole(offset > 0), whole(times(larger(offset, -offset), real(weight)) + 0.5), weight
+    return whole(offset > 0), whole(times(magnitude(offset), real(weight)) + 0.5), weight
 
 
 @inlined
 def squares(level: Level, node: Array, row: Array, amount: Array) -> Array:
     """A row's weighted squared deviation, over the node's span so that it fits like `amount`."""
     offset = deviation(level, node, row)
-    return whole(times(larger(offset, -offset) / level.nodes.span[node], real(amount)) + 0.5)
+    return whole(times(magnitude(offset) / level.nodes.span[node], real(amount)) + 0.5)
 
 
 @inlined
@@ -109,23 +129,6 @@ def fill(array: Array, length: int, value: Array) -> None:
 def copy(target: Array, source: Array, length: int) -> None:
     for i in range(length):
         target[i] = source[i]
-
-
-@portable
-def tally_rows(level: Level, node: int, totals: I64) -> None:
-    """Add a node's rows to its `totals`."""
-    rules, rows = level.rules, at(level.rows, level.nodes.start[node])
-    if rules.n_classes == rules.stride == 2:
-        ones = 0
-        for i in range(level.nodes.size[node]):
-            ones += whole(level.targets.labels[rows[i]])
-        totals[0], totals[1] = level.nodes.size[node] - ones, ones
-        return
-    for i in range(level.nodes.size[node]):
-        label, amount, extra = contribution(level, node, rows[i])
-        add(totals, rules.n_classes, rules.width, label, amount, extra)
-        if rules.criterion == SQUARES:
-            totals[rules.width] += squares(level, node, rows[i], amount)
 
 
 @inlined

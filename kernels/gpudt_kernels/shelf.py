@@ -28,6 +28,9 @@ class Shelf:
 
         `inherit` says that the shelf holds the histograms of the level above.
         """
+        if not wanted.any():
+            self.place, none = None, np.empty(0, np.int64)
+            return Placing(np.full(len(wanted), NONE), none, none, none)
         place, heir_of = np.full(len(wanted), NONE), np.full(len(wanted), NONE)
         taken = np.zeros(self.n_places, np.bool_)
         siblings = np.empty(0, np.int64)

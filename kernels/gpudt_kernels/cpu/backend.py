@@ -13,6 +13,7 @@ from gpudt_kernels.cpu.growing import Shelved, Work
 from gpudt_kernels.cpu.histograms import AHEAD, RUN, Findings, Layout
 from gpudt_kernels.cpu.lanes import LANES
 from gpudt_kernels.cpu.runtime import WORTH_SHARING, run
+from gpudt_kernels.cpu.totals import extremes, tally
 from gpudt_kernels.protocol import NUMERIC, SQUARES, Cells, Forest, Nodes, Rules, Splits, Targets
 from gpudt_kernels.routing import Chooser
 from gpudt_kernels.rows import Level, Scratch
@@ -79,7 +80,7 @@ class CpuGrower:
         self.backend, self.targets, self.rules = backend, targets, rules
         cells, first_slot = backend.cells, backend.bins.first_slot
         self.rows = np.concatenate([*samples, np.zeros(AHEAD, np.int32)], dtype=np.int32)
-        self.spare = np.zeros(len(self.rows), np.int32)
+        self.spare = np.empty(len(self.rows), np.int32)
         self.chooser = Chooser(np, len(self.rows), bool((cells.n_categories != NUMERIC).any()))
         self.bands = plan_bands(first_slot, BAND_CELLS // rules.width, LANES)
         per_thread = min(-(-cells.n_attributes // backend.threads), LANES)
@@ -114,12 +115,12 @@ class CpuGrower:
         k = min(max(int(self.backend.cells.n_categories.max()), 0), n_rows) + 16
 
         def empty(length: int, dtype: type = np.int64) -> Array:
-            return aligned(np, length + 32, dtype)
+            return np.empty(length + 2 * AHEAD, dtype)
 
         keys, spare_keys = (empty(n_rows, np.float64) for _ in range(2))
         items, spare_items, buckets = (empty(n_rows, np.int32) for _ in range(3))
         base, top = empty(LANES, np.uint8), empty(LANES, np.uint8)
-        shift, bias = empty(LANES, np.int32), empty(LANES, np.int32)
+        shift, bias = aligned(np, 2 * LANES, np.int32).reshape(2, -1)
         return Work(
             Scratch(
                 keys,
@@ -132,7 +133,7 @@ class CpuGrower:
                 empty(width),
             ),
             self._findings(1),
-            Layout(base, top, shift, bias, empty(LANES + 1), empty(RUN * LANES, np.int32)),
+            Layout(base, top, shift, bias, empty(LANES + 1), aligned(np, RUN * LANES, np.int32)),
             slots=empty(n_slots * width),
             reach=empty(n_slots, np.float64),
             counters=np.zeros(n_slots * width + 32, np.uint16),
@@ -155,14 +156,14 @@ class CpuGrower:
     def extremes(self, nodes: Nodes) -> tuple[F64, F64]:
         (tasks, n_rows), (least, greatest) = self._tasks(nodes.size), np.empty((2, len(nodes.size)))
         args = (self._level(nodes), tasks, least, greatest)
-        run(growing.extremes, len(tasks) - 1, n_rows, args, range(len(self.work)))
+        run(extremes, len(tasks) - 1, n_rows, args, range(len(self.work)))
         return least, greatest
 
     def tally(self, nodes: Nodes) -> I64:
         tasks, n_rows = self._tasks(nodes.size)
         totals = np.zeros((len(nodes.size), self.rules.stride), np.int64)
         args = (self._level(nodes), tasks, totals.ravel())
-        run(growing.tally, len(tasks) - 1, n_rows, args, range(len(self.work)))
+        run(tally, len(tasks) - 1, 2 * n_rows, args, [work.totals for work in self.work])
         return totals
 
     def split(self, nodes: Nodes, is_growing: Flags) -> Splits:

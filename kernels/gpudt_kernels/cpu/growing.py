@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gpudt_kernels.arrays import F64, I32, I64, U16
-from gpudt_kernels.bins import CODES, Bins
+from gpudt_kernels.bins import Bins
 from gpudt_kernels.cpu.histograms import (
     Band,
     Findings,
@@ -21,25 +21,24 @@ from gpudt_kernels.cpu.histograms import (
     refine,
     scan,
 )
+from gpudt_kernels.cpu.partition import partition_categories, partition_numbers
 from gpudt_kernels.portable import (
     at,
-    bits,
     inlined,
     larger,
-    ordered,
-    portable,
     whole,
 )
 from gpudt_kernels.protocol import NONE, NUMERIC, SQUARES
 from gpudt_kernels.routing import (
     Choices,
-    Window,
-    category_branch,
     choose_binary,
     choose_categories,
-    number_branch,
 )
-from gpudt_kernels.rows import Level, Scratch, node_scorer, tally_rows, target_range
+from gpudt_kernels.rows import (
+    Level,
+    Scratch,
+    node_scorer,
+)
 from gpudt_kernels.scoring import Scorer, pair_gain, scorer, settle
 from gpudt_kernels.search import (
     CUT,
@@ -252,7 +251,7 @@ def choose_and_partition(
             continue
         if level.cells.n_categories[a] == NUMERIC:
             choose_binary(level, node, a, load_cut(cuts, a), choices)
-            partition_numbers(level, bins, node, choices, out)
+            partition_numbers(level, bins, node, choices, out, work.scratch.items)
             continue
         if bins.n_bins[a]:
             if on_shelf:
@@ -264,53 +263,3 @@ def choose_and_partition(
             k = categories_of_rows(level, node, s, a, work.scratch)
         choose_categories(level, node, s, a, load_cut(cuts, a), k, work.scratch, choices)
         partition_categories(level, bins, node, choices, out, work.cursor)
-
-
-@portable
-def partition_numbers(level: Level, bins: Bins, node: int, choices: Choices, out: I32) -> None:
-    """Copy the node's rows to `out`, the left child's first, each child's still ascending."""
-    start, attribute, value = level.nodes.start[node], choices.attribute[node], choices.value[node]
-    codes = at(bins.by_column, attribute * level.cells.n_rows)
-    left, right = start, start + choices.cursor[start + 1]
-    if_missing, n_missing = whole(choices.missing[node] != 0), 0
-    seen = Window(whole(1), whole(CODES - 1), -np.inf, np.inf)
-    for i in range(start, start + level.nodes.size[node]):
-        row = level.rows[i]
-        code = whole(codes[row])
-        branch, seen = number_branch(level.cells, bins, attribute, value, row, code, seen)
-        branch |= if_missing & whole(code == 0)
-        n_missing += whole(code == 0)
-        out[left + ((right - left) & -branch)] = row
-        left, right = left + 1 - branch, right + branch
-    choices.cursor[start], choices.cursor[start + 1] = left - start, right - start
-    choices.below[node], choices.above[node] = ordered(bits(seen.below)), ordered(bits(-seen.above))
-    if n_missing:
-        choices.missing[node] = if_missing
-
-
-@portable
-def partition_categories(
-    level: Level, bins: Bins, node: int, choices: Choices, out: I32, branches: I64
-) -> None:
-    start, attribute = level.nodes.start[node], choices.attribute[node]
-    codes, coded = at(bins.by_column, attribute * level.cells.n_rows), bins.n_bins[attribute] > 0
-    branches[0] = choices.missing[node]
-    for j in range(start, start + choices.n_categories[node] * coded):
-        branches[choices.category[j] + 1] = choices.category_branch[j]
-    for i in range(start, start + level.nodes.size[node]):
-        row = level.rows[i]
-        branch = branches[codes[row]] if coded else category_branch(level, node, choices, row)
-        out[start + choices.cursor[start + branch]] = row
-        choices.cursor[start + branch] += 1
-
-
-def tally(task: int, level: Level, tasks: I64, totals: I64, _: int) -> None:
-    """A task is a run of nodes."""
-    for node in range(tasks[task], tasks[task + 1]):
-        tally_rows(level, node, at(totals, node * level.rules.stride))
-
-
-def extremes(task: int, level: Level, tasks: I64, least: F64, greatest: F64, _: int) -> None:
-    for node in range(tasks[task], tasks[task + 1]):
-        start = level.nodes.start[node]
-        least[node], greatest[node] = target_range(level, start, start + level.nodes.size[node], 1)

@@ -2,17 +2,31 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from gpudt_kernels.arrays import F64, I32, I64, U8, U16
 from gpudt_kernels.bins import CODES, Bins, coded_value, histogram_of
 from gpudt_kernels.cpu.lanes import LANES, find_slots, widen_range
 from gpudt_kernels.portable import at, inlined, larger, portable, prefetch, smaller, whole
 from gpudt_kernels.protocol import NUMERIC, SQUARES
-from gpudt_kernels.rows import Level, Scratch, add, contribution, copy, fill, sort
-from gpudt_kernels.scoring import Scorer, rows_of
+from gpudt_kernels.rows import (
+    Level,
+    Scratch,
+    add,
+    add_row,
+    contribution,
+    copy,
+    fill,
+    prefetch_cell,
+    sort,
+)
+from gpudt_kernels.scoring import Scorer, bound, gain, rows_of
 from gpudt_kernels.search import (
+    Cut,
     Histogram,
     categories_of_bins,
     load_cut,
+    n_sides,
     no_cut,
     probe,
     scan_bins,
@@ -25,6 +39,7 @@ from gpudt_kernels.search import (
 AHEAD = 32  # rows between a prefetch and its use
 RUN = 8  # rows whose slots are found before any is counted
 FLUSH = 65528  # rows that 16-bit counters can take
+STRIDE = 32  # sorted rows bounded at once
 ROWS_PER_BIN = 2  # in a small node
 
 
@@ -202,6 +217,51 @@ def needs_refining(s: Scorer, found: Findings, attribute: int) -> bool:
     return found.highest[attribute] >= floor_for(s, found, load_cut(found.cuts, attribute).score)
 
 
+@inlined
+def scan_in_strides(
+    level: Level,
+    node: int,
+    s: Scorer,
+    best: Cut,
+    floor: float,
+    values: F64,
+    rows: I32,
+    n: int,
+    scratch: Scratch,
+    missing: I64,
+) -> Cut:
+    """`scan_sorted` from `scratch.running`, skipping runs of rows that their bound rules out."""
+    left, ahead = scratch.running, scratch.stats
+    for first in range(0, n - 1, STRIDE):
+        size, most = smaller(STRIDE, n - 1 - first), np.inf
+        if size > STRIDE // 2:
+            copy(ahead, left, s.width)
+            for i in range(first, first + size):
+                prefetch(level.targets.labels, rows[i + STRIDE])
+                add_row(level, node, s, ahead, rows[i])
+            most = 0.0
+            for side in range(n_sides(s, missing)):
+                less = s.rules.zeros if side else missing
+                ends = larger(gain(s, left, less), gain(s, ahead, less))
+                most = larger(most, larger(ends, bound(s, left, ahead, less)) + s.slack)
+        if most < larger(floor, best.score):
+            copy(left, ahead, s.width)
+        else:
+            best = scan_sorted(
+                level,
+                node,
+                s,
+                best,
+                floor,
+                at(values, first),
+                at(rows, first),
+                size + 1,
+                left,
+                missing,
+            )
+    return best
+
+
 @portable
 def refine(
     level: Level,
@@ -230,10 +290,13 @@ def refine(
     base, n = whole(band.layout.base[attribute - band.first]), 0
     bias = (1 << shift) - 1 - base
     for i in range(s.rows):
+        prefetch(codes, whole(rows[i + AHEAD]) * step)
         scratch.spare_items[n] = rows[i]  # kept only if it survives: a branch would mispredict
         n += cursor[(larger(whole(codes[whole(rows[i]) * step]), base) + bias) >> shift] >= 0
     for i in range(n):
-        row = whole(scratch.spare_items[i])
+        row, soon = whole(scratch.spare_items[i]), whole(scratch.spare_items[i + AHEAD])
+        prefetch(codes, soon * step)
+        prefetch_cell(level.cells, soon, attribute)
         code = whole(codes[row * step])
         j = cursor[(code + bias) >> shift]
         cursor[(code + bias) >> shift] = j + 1
@@ -253,8 +316,8 @@ def refine(
             if reach[b] >= best.score:
                 sort(values, items, size, scratch)
                 copy(scratch.running, at(slots, (b - 1) * s.width), s.width)
-                best = scan_sorted(
-                    level, node, s, best, floor, values, items, size, scratch.running, slots
+                best = scan_in_strides(
+                    level, node, s, best, floor, values, items, size, scratch, slots
                 )
     store_cut(found.cuts, attribute, best)
     raise_floor(found, best.score)

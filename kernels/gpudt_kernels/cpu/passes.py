@@ -2,10 +2,10 @@
 
 from gpudt_kernels.arrays import F64, I32, I64, U8
 from gpudt_kernels.bins import Bins, category_code, number_code
-from gpudt_kernels.portable import at, inlined, larger, prefetch, smaller, whole
+from gpudt_kernels.forest import step_down
+from gpudt_kernels.portable import at, larger, smaller, whole
 from gpudt_kernels.protocol import NONE, NUMERIC, Cells, Forest, Rules
-from gpudt_kernels.routing import step_down
-from gpudt_kernels.rows import cell, first_at_least
+from gpudt_kernels.rows import cell, first_at_least, prefetch_cell
 from gpudt_kernels.scoring import cut_score
 
 BLOCK = 1024  # rows in a task
@@ -36,15 +36,6 @@ def encode(
                 code = category_code(bins, a, value)
             column[row] = code
             bins.by_row[row * bins.row_bytes + a] = code
-
-
-@inlined
-def prefetch_cell(cells: Cells, row: int, attribute: int) -> None:
-    index = whole(row) * cells.row_step + attribute * cells.column_step
-    if cells.is_double:
-        prefetch(cells.doubles, index)
-    else:
-        prefetch(cells.singles, index)
 
 
 def descend(
