@@ -4,6 +4,7 @@ A peer takes the table as a `Data`, and gives `train(rows)`, whose result has `p
 Whatever it does to the table first (encoding, binning) happens once a job, inside the timing.
 """
 
+import logging
 import os
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
@@ -78,6 +79,7 @@ def ydf(data):
     if data.weights is not None:
         columns["weight"] = data.weights
     ydf.verbose(0)
+    logging.disable(logging.WARNING)  # it doubts categories that look like numbers
 
     def train(rows):
         model = ydf.CartLearner(

@@ -47,9 +47,10 @@ def make_tests(
 
 
 def second_is_heavier(n_children: I64, child_weight: F64) -> Flags:
-    first = offsets(n_children)[:-1]
-    padded = np.append(child_weight, [0, 0])
-    return np.asarray(padded[first + 1] > padded[first])
+    tests = np.flatnonzero(n_children)
+    first, heavier = offsets(n_children[tests])[:-1], np.zeros(len(n_children), np.bool_)
+    heavier[tests] = child_weight[first + 1] > child_weight[first]
+    return heavier
 
 
 def assemble(
@@ -75,16 +76,11 @@ def assemble(
         return [Tree(**per_node, category=splits.category, category_branch=splits.category_branch)]
     # Each level is ordered by tree and then by parent, so this is breadth-first order.
     order = np.argsort(owner, kind="stable")
-    ends = offsets(np.bincount(owner))
     first_category = offsets(splits.n_categories)
     trees = []
-    for nodes in np.split(order, ends[1:-1]):
-        listed = ranges(first_category[nodes], splits.n_categories[nodes])
-        trees.append(
-            Tree(
-                **{name: array.take(nodes, axis=0) for name, array in per_node.items()},
-                category=splits.category[listed],
-                category_branch=splits.category_branch[listed],
-            )
-        )
+    for nodes in np.split(order, offsets(np.bincount(owner))[1:-1]):
+        own = {name: array.take(nodes, axis=0) for name, array in per_node.items()}
+        listed = ranges(first_category[nodes], own["n_categories"])
+        category, branch = splits.category[listed], splits.category_branch[listed]
+        trees.append(Tree(**own, category=category, category_branch=branch))
     return trees

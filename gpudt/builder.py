@@ -97,7 +97,9 @@ def _describe_classes(
     totals = grower.tally(nodes)
     by_class = np.ascontiguousarray(totals[:, :n_classes].T)
     weight, unit = by_class.sum(axis=0), unit[nodes.tree]
-    contents = Contents(nodes.size, weight * unit, (by_class * unit).T, nodes.span)
+    contents = Contents(
+        nodes.size, weight * unit, totals[:, :n_classes] * unit[:, None], nodes.span
+    )
     nodes = nodes._replace(totals=totals.ravel(), bit=weight / nodes.size)
     return nodes, contents, by_class.max(axis=0) < weight
 

@@ -67,7 +67,7 @@ class DecisionTree(Exports, BaseEstimator):  # type: ignore[misc]
     def apply(self, X: Any) -> I32:
         """The node at which each row stops: a leaf, or a multiway test with no branch for it."""
         model = self._model()
-        table = match_table(X, model, type(self).__name__)
+        table = match_table(X, model, type(self).__name__, devices.n_threads(self.n_jobs))
         work = devices.prediction_work(table, len(model.tree.levels))
         backend = devices.open_backend(self.device, table, self.n_jobs, work)
         rows = backend.xp.arange(len(table), dtype=np.int32)

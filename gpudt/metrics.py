@@ -5,12 +5,12 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.metrics import get_scorer
 from sklearn.utils import _safe_indexing
 
 from gpudt.learner import Learner
@@ -18,7 +18,6 @@ from gpudt.problem import Problem
 from gpudt.tree import Tree
 from gpudt_kernels.arrays import F64, I32, Array, offsets, to_host
 
-SklearnScorer = type(get_scorer("accuracy"))
 # Like accuracy, these are means over rows, so that even one row defines them.
 ROW_LOSSES = {"neg_mean_squared_error": np.square, "neg_mean_absolute_error": np.abs}
 
@@ -78,10 +77,16 @@ class Metric:
         if not (isinstance(scoring, str) or callable(scoring)):
             raise ValueError(f"scoring must be a scikit-learn scorer or its name; got {scoring!r}.")
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
-        self.is_default, self.scorer = scoring == default, get_scorer(scoring)
+        self.scoring, self.is_default = scoring, scoring == default
         self.loss = ROW_LOSSES.get(scoring) if regression and isinstance(scoring, str) else None
         # Any other callable may look at the estimator or at X, so it gets the real ones.
-        self.needs_estimator = not isinstance(self.scorer, SklearnScorer)
+        self.needs_estimator = not (
+            self.is_default or isinstance(self.scorer, type(_scorer(default)))
+        )
+
+    @cached_property
+    def scorer(self) -> Any:
+        return _scorer(self.scoring)
 
     def on_training_rows(self, tree: Tree, regression: bool) -> float:
         """The default score of a tree on its own sample, read from its leaves."""
@@ -126,6 +131,12 @@ class Metric:
             raise ValueError(
                 f"The score {self.name!r} does not apply to this task: {error}"
             ) from None
+
+
+def _scorer(scoring: Any) -> Any:
+    from sklearn.metrics import get_scorer  # slow to import, and plain accuracy does without it
+
+    return get_scorer(scoring)
 
 
 def _all_equal(problem: Problem, rows: I32) -> bool:

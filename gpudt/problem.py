@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gpudt.devices import n_threads
 from gpudt.model import Model
 from gpudt.settings import Settings
 from gpudt.table import Table, make_table
@@ -27,7 +28,7 @@ class Problem:
     def read(
         cls, settings: Settings, X: Any, y: Any, weights: Any = None, groups: Any = None
     ) -> Problem:
-        table = make_table(X, settings.categorical_features)
+        table = make_table(X, settings.categorical_features, n_threads(settings.n_jobs))
         target = make_target(y, len(table), settings.regression)
         return cls(
             table, target, make_weights(weights, len(table)), make_groups(groups, len(table))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,25 +58,26 @@ class _Source:
     matrix: Array | None  # the caller's array, if it holds only numbers
 
 
-def make_table(X: Any, categorical_features: Any = "auto") -> Table:
+def make_table(X: Any, categorical_features: Any = "auto", threads: int = 1) -> Table:
     """Read a table for training, deciding the kind of each column."""
     source = _open(X)
     declared = _declared(categorical_features, source.names)
     if source.matrix is not None and not declared:
-        attributes = [Attribute(name, "number") for name in source.names]
-        return Table(_floats(source.matrix), tuple(attributes), source.named)
-    attributes, columns = [], []
-    for position, name in enumerate(source.names):
-        column = source.column(position)
+        numbers = tuple(Attribute(name, "number") for name in source.names)
+        return Table(_floats(source.matrix), numbers, source.named)
+
+    def read(position: int) -> tuple[Column, Attribute]:
+        name, column = source.names[position], source.column(position)
         column = column.as_categories() if position in declared else column
         labels = column.sorted_labels() if column.kind == "category" else []
         limits.refuse_over(limits.MAX_CATEGORIES, len(labels), f"categories in column {name!r}")
-        attributes.append(Attribute(name, column.kind, tuple(labels)))
-        columns.append(column)
-    return Table(_stack(columns, attributes), tuple(attributes), source.named)
+        return column, Attribute(name, column.kind, tuple(labels))
+
+    columns, attributes = zip(*_each(read, len(source.names), source.n_rows, threads), strict=True)
+    return Table(_stack(columns, attributes, threads), attributes, source.named)
 
 
-def match_table(X: Any, model: Model, reader: str) -> Table:
+def match_table(X: Any, model: Model, reader: str, threads: int = 1) -> Table:
     """Read a table for prediction, each column as it was in training."""
     source, attributes = _open(X), model.attributes
     order = list(range(len(attributes)))
@@ -95,8 +97,13 @@ def match_table(X: Any, model: Model, reader: str) -> Table:
         )
     if source.matrix is not None and model.all_numbers:
         return Table(_floats(source.matrix), attributes, model.named)
-    columns = [_as_trained(source.column(i), a) for i, a in zip(order, attributes, strict=True)]
-    return Table(_stack(columns, attributes), attributes, model.named)
+    columns = _each(
+        lambda i: _as_trained(source.column(order[i]), attributes[i]),
+        len(order),
+        source.n_rows,
+        threads,
+    )
+    return Table(_stack(columns, attributes, threads), attributes, model.named)
 
 
 def _open(X: Any) -> _Source:
@@ -144,17 +151,28 @@ def _floats(matrix: Array) -> Array:
     return matrix if matrix.flags.c_contiguous or matrix.flags.f_contiguous else matrix.copy()
 
 
-def _stack(columns: Sequence[Column], attributes: Sequence[Attribute]) -> Array:
+def _stack(columns: Sequence[Column], attributes: Sequence[Attribute], threads: int) -> Array:
     """One matrix, in float32 if that changes no value."""
     single = all(c.kind == "category" or _fits_float32(c.values) for c in columns)
     values = np.empty((len(columns), len(columns[0].values)), np.float32 if single else np.float64)
-    for out, column, attribute in zip(values, columns, attributes, strict=True):
-        if column.kind == "category":
-            lookup = column.lookup(attribute.categories).astype(out.dtype)
-            lookup.take(column.values, out=out, mode="wrap")
+
+    def fill(i: int) -> None:
+        if columns[i].kind == "category":
+            lookup = columns[i].lookup(attributes[i].categories).astype(values.dtype)
+            lookup.take(columns[i].values, out=values[i], mode="wrap")
         else:
-            out[:] = column.values
+            values[i] = columns[i].values
+
+    _each(fill, len(columns), values.shape[1], threads)
     return values.T
+
+
+def _each(step: Callable[[int], Any], n_columns: int, n_rows: int, threads: int) -> list[Any]:
+    """`step` for each column, side by side if the columns are long."""
+    if threads == 1 or n_rows < 50_000:
+        return list(map(step, range(n_columns)))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(step, range(n_columns)))
 
 
 def _fits_float32(values: Array) -> bool:

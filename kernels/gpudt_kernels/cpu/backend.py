@@ -23,7 +23,7 @@ from gpudt_kernels.shelf import Shelf
 BATCH_ROWS = 2_000_000
 SHELF_BYTES = 128 << 20
 BAND_CELLS = 1 << 15  # a band's histogram should stay in cache
-SHELF_ROWS = 2048  # from about here, subtracting a histogram beats counting it
+SHELF_ROWS = 3000  # from about here, subtracting a histogram beats counting it
 
 
 class CpuBackend:
