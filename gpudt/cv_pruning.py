@@ -105,7 +105,7 @@ def _above(strength: F64, amounts: F64, prices: F64) -> F64:
     """[amount, price] the sums of `amounts` over the nodes stronger than each ascending price."""
     survived = np.searchsorted(prices, strength)
     sums = [np.bincount(survived, amount, len(prices) + 1) for amount in amounts]
-    return np.cumsum(np.array(sums)[:, :0:-1], axis=1)[:, ::-1]
+    return np.cumsum(np.array(sums, np.float64)[:, :0:-1], axis=1)[:, ::-1]
 
 
 def _class_changes(fold: InnerTree) -> F64:

@@ -141,4 +141,5 @@ def _parse(names: list[str], text: str) -> tuple[Array, Array]:
 
 def _records(columns: dict[str, Any]) -> Array:
     """Named columns without a dataframe library: a NumPy structured array."""
-    return np.rec.fromarrays(list(columns.values()), names=list(columns)).view(np.ndarray)
+    dtype = [(name, column.dtype) for name, column in columns.items()]
+    return np.rec.fromarrays(list(columns.values()), dtype).view(np.ndarray)
