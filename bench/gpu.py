@@ -173,8 +173,7 @@ def timed_stages(job):
 
 
 def stages():
-    X, y = dense(LARGE)
-    X = cupy.asarray(X)
+    X, y = map(cupy.asarray, dense(LARGE))
     copy = best_time(lambda: (X.copy(), cupy.cuda.Device().synchronize()), 10)
     bandwidth = 2 * X.nbytes / copy
 

@@ -11,7 +11,7 @@ from sklearn.utils import column_or_1d
 
 from gpudt import limits
 from gpudt.columns import Column, from_array, from_series, unmasked
-from gpudt_kernels.arrays import F64, U16, Array, to_host
+from gpudt_kernels.arrays import F64, U16, Array, on_device, to_host
 
 WEIGHT_RANGE = 1e100  # weighted sums must neither overflow nor vanish
 
@@ -35,7 +35,11 @@ class Target:
 def make_target(y: Any, n_rows: int, regression: bool) -> Target:
     if y is None:
         raise ValueError("Training requires y to be passed, but the target y is None.")
-    column, name = _read(y, "y", n_rows)
+    if on_device(y) and y.ndim == 1 and y.dtype.kind in "iu" and not regression:
+        _check_length("y", len(y), n_rows)
+        column, name = Column("number", y, []), "y"  # it is narrowed before it crosses the bus
+    else:
+        column, name = _read(y, "y", n_rows)
     if regression:
         return Target(name, None, np.empty(0, np.uint16), _numbers(column))
     if column.kind == "date":
@@ -50,7 +54,7 @@ def make_target(y: Any, n_rows: int, regression: bool) -> Target:
         classes = np.array(known, y.dtype if _is_numpy_text(y) else object if text else None)
     advice = "To predict a number, use DecisionTreeRegressor."
     limits.refuse_over(limits.MAX_CLASSES, len(classes), "classes in the target", advice)
-    return Target(name, classes, labels.astype(np.uint16), np.empty(0))
+    return Target(name, classes, labels.astype(np.uint16, copy=False), np.empty(0))
 
 
 def make_weights(sample_weight: Any, n_rows: int) -> F64 | None:
@@ -141,9 +145,9 @@ def _numbered_classes(values: Array) -> tuple[Array, Array]:
             )
     least, greatest = int(values.min()), int(values.max())
     if not 0 <= least <= greatest <= limits.MAX_CLASSES:
-        return np.unique(values, return_inverse=True)
+        return np.unique(to_host(values), return_inverse=True)
     # Small whole numbers, the usual case, need no sort.
-    codes = values.astype(np.uint16)
+    codes = to_host(values.astype(np.uint16))
     used = np.ones(greatest + 1, np.bool_) if greatest - least < 2 else np.bincount(codes) > 0
     used[:least] = False
     labels = codes if used.all() else (np.cumsum(used) - 1).astype(np.uint16)[codes]

@@ -28,7 +28,9 @@ def test_examples_run_in_order(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
-    for name, heading in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+    for name, heading in re.findall(
+        r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")
+    ):
         target = page.parent / name if name else page
         assert target.exists(), name
         if heading:

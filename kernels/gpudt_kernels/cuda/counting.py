@@ -38,12 +38,16 @@ class Pieces(NamedTuple):
 
 
 def cut_pieces(nodes: Nodes, chosen: I64, length: int) -> Pieces:
+    """Every node's first pieces come first. Row lists run roughly in the table's order, so blocks
+    that run together then read one part of the table, which fits the card's cache.
+    """
     counts = -(-nodes.size[chosen] // length)
     node = np.repeat(chosen, counts)
-    start = (
-        nodes.start[node]
-        + (np.arange(len(node)) - np.repeat(offsets(counts)[:-1], counts)) * length
-    )
+    offset = (np.arange(len(node)) - np.repeat(offsets(counts)[:-1], counts)) * length
+    if len(chosen) < len(node):
+        order = np.argsort((offset * 256.0 / nodes.size[node]).astype(np.uint8), kind="stable")
+        node, offset = node[order], offset[order]
+    start = nodes.start[node] + offset
     return Pieces(node, start, np.minimum(start + length, (nodes.start + nodes.size)[node]))
 
 
@@ -78,8 +82,14 @@ def tally(level: Level, pieces: Pieces, totals: I64) -> None:
         shared[j] = 0
     cuda.syncthreads()
     mine = at(shared, thread % copies * stride)
-    for i in range(pieces.start[piece] + thread, pieces.stop[piece], threads):
-        tally_row(level, node, level.rows[i], mine)
+    if stride == level.rules.n_classes == 2:  # sums in registers let many loads be in flight
+        n, ones = 0, 0
+        for i in range(pieces.start[piece] + thread, pieces.stop[piece], threads):
+            n, ones = n + 1, ones + whole(level.targets.labels[level.rows[i]])
+        mine[0], mine[1] = n - ones, ones
+    else:
+        for i in range(pieces.start[piece] + thread, pieces.stop[piece], threads):
+            tally_row(level, node, level.rows[i], mine)
     cuda.syncthreads()
     for c in range(thread, stride, threads):
         total = 0
