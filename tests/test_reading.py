@@ -65,7 +65,7 @@ def test_each_form_reads_as_the_clean_file(read, form):
 @pytest.mark.parametrize(
     ("content", "name", "options"),
     [
-        (gzip.compress(CLEAN.encode()), "data.csv.gz", {}),
+        (gzip.compress(CLEAN.encode(), mtime=0), "data.csv.gz", {}),
         (bz2.compress(CLEAN.encode()), "data.csv.bz2", {}),
         (pa.compress(CLEAN.encode(), "zstd", asbytes=True), "data.csv.zst", {}),
         ("a,b,c\nd,e,f\n" + CLEAN, "data.csv", {"skip": 2}),
@@ -133,7 +133,11 @@ MANY_ROWS = b"a,b\n" + b"1,2\n" * 30_000
         (MANY_ROWS + b"1,\xe9\n", "data.csv", "--encoding"),
         ('a,b\n1,2\n3,"4\n5,6\n', "data.csv", "quotation mark"),
         ("a,b\nr1,1,2\nr2,3,4\n", "data.csv", "has 2 cells where the rows have 3"),
-        (gzip.compress(MANY_ROWS + b"3,4\n" * 300_000)[:-200], "data.csv.gz", "data.csv.gz"),
+        (
+            gzip.compress(MANY_ROWS + b"3,4\n" * 300_000, mtime=0)[:-200],
+            "data.csv.gz",
+            "data.csv.gz",
+        ),
         (CLEAN, "data.csv.gz", "data.csv.gz"),
         (CLEAN, "data.parquet", "data.parquet"),
         (CLEAN, "data.xlsx", "workbook"),

@@ -23,7 +23,7 @@ def peak_bytes(job):
 def test_fifty_folds_take_no_more_copies_of_the_table_than_five(monkeypatch):
     monkeypatch.setattr("gpudt_kernels.cpu.backend.BATCH_ROWS", 200_000)
     X, y = datasets.make_dense(50_000, 200)
-    tree = DecisionTreeClassifier(max_depth=2, prune=None, device="cpu")
+    tree = DecisionTreeClassifier(max_depth=2, prune=None, device="cpu", n_jobs=1)
     tree.fit(X[:5000], y[:5000]).predict(X)
 
     few, many = (peak_bytes(lambda k=k: gpudt.cross_validate(tree, X, y, cv=k)) for k in (5, 50))
