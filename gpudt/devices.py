@@ -49,7 +49,7 @@ _forgone: dict[tuple[str, bool], float] = defaultdict(float)  # seconds lost by 
 
 
 def training_work(table: Table, rows: int, width: int, max_depth: int | None) -> Work:
-    """`rows` counts the rows of all samples together. bench/crossover.py measures the rates."""
+    """`rows` counts the rows of all samples together. bench/gpu.py checks the crossover."""
     levels = min(max_depth or math.inf, 1.2 * math.log2(len(table)) + 1)
     steps, cells = rows * len(table.attributes) * levels * (1 + width / 4), table.values.size
     return Work(
@@ -67,16 +67,16 @@ def prediction_work(table: Table, depth: int) -> Work:
 
 
 def open_backend(device: str, table: Table, n_jobs: int | None, work: Work) -> Backend:
+    automatic = device == "auto" and not on_device(table.values)
     if device == "auto":
-        device = "cuda" if on_device(table.values) else _soonest(work, n_threads(n_jobs))
+        device = _soonest(work, n_threads(n_jobs)) if automatic else "cuda"
     if device == "cuda":
-        if fault := _cuda_fault():
-            raise RuntimeError(f"device='cuda' cannot be used. {fault}")
-        from gpudt_kernels.cuda.backend import CudaBackend
-        from gpudt_kernels.cuda.gpu import Gpu
-
-        _started.add((device, work.training))
-        return CudaBackend(table.cells, Gpu())
+        try:
+            return _open_cuda(table, work.training)
+        except MemoryError:
+            if not automatic:
+                raise
+            device = "cpu"
     if on_device(table.values):
         table = replace(table, values=to_host(table.values))
     if device == "numpy":
@@ -85,6 +85,25 @@ def open_backend(device: str, table: Table, n_jobs: int | None, work: Work) -> B
 
     _started.add((device, work.training))
     return CpuBackend(table.cells, n_threads(n_jobs))
+
+
+def _open_cuda(table: Table, training: bool) -> Backend:
+    if fault := _cuda_fault():
+        raise RuntimeError(f"device='cuda' cannot be used. {fault}")
+    from gpudt_kernels.cuda.backend import CudaBackend
+    from gpudt_kernels.cuda.gpu import Gpu
+
+    gpu = Gpu()
+    # The values; and for training, two bytes of codes a cell and one tree's row lists.
+    needed = table.values.nbytes * (not on_device(table.values))
+    needed += (2 * table.values.size + 48 * len(table)) * training
+    if needed > (free := gpu.free_bytes()):
+        raise MemoryError(
+            f"The table needs {needed / 1e9:.3g} GB on the GPU, which has {free / 1e9:.3g} GB free. "
+            "Use float32, fewer rows, or device='cpu'."
+        )
+    _started.add(("cuda", training))
+    return CudaBackend(table.cells, gpu)
 
 
 def _soonest(work: Work, threads: int) -> str:
@@ -144,6 +163,10 @@ def _cuda_fault() -> str | None:
     except Exception as error:  # CuPy's faults have no common base
         return f"CuPy found no usable NVIDIA GPU ({error}). Check that nvidia-smi works. {INSTALL}"
     return None
+
+
+if hasattr(os, "register_at_fork"):  # a forked child cannot use its parent's GPU
+    os.register_at_fork(after_in_child=_cuda_fault.cache_clear)
 
 
 def report() -> list[DeviceStatus]:

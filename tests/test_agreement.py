@@ -156,6 +156,26 @@ def test_threads_and_batch_size_change_nothing(monkeypatch, seed):
     same_tree(alone, problem.fit(**options))
 
 
+def test_roots_counted_by_the_rows_they_lack_grow_the_same_trees():
+    X, y = datasets.make_dense(12_000, 3, n_classes=3)
+    rows = np.arange(len(y))
+    # Only a strictly ascending sample can be counted that way.
+    samples = [
+        rows[rows % 9 > 0],
+        rows[1:],
+        rows[:-1],
+        rows,
+        rows[::-1],
+        np.sort(rows[3:] // 2 * 2),
+    ]
+    trees = (
+        gpudt.DecisionTreeClassifier(prune=None, max_depth=2, device=d) for d in ("cpu", "numpy")
+    )
+
+    for pair in zip(*(gpudt.fit_many(tree, X, y, samples) for tree in trees), strict=True):
+        same_tree(*pair)
+
+
 @pytest.mark.skipif(not HARDWARE, reason="only real threads can race")
 @pytest.mark.parametrize("seed", [None, 300, 303, 306])
 def test_twenty_runs_on_the_gpu_save_the_cpus_bytes(gpu, tmp_path, seed):

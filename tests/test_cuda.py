@@ -171,6 +171,16 @@ def test_running_out_of_memory_halves_the_batch(gpu, monkeypatch):
         problem.fit(max_depth=3, device="cuda")
 
 
+def test_a_table_too_large_for_the_card_is_refused_or_left_to_the_cpu(gpu, monkeypatch):
+    monkeypatch.setattr(gpu, "free_bytes", lambda: 50_000)
+    monkeypatch.setattr(devices, "_soonest", lambda *_: "cuda")
+    problem = Problem(*datasets.make_dense(1000, 3), None, False)
+
+    with pytest.raises(MemoryError, match="on the GPU, which has"):
+        problem.fit(device="cuda")
+    same_tree(problem.fit(device="auto"), problem.fit(device="numpy"))
+
+
 def test_cuda_without_its_packages_says_how_to_install_them(monkeypatch):
     monkeypatch.setattr(devices, "find_spec", lambda name: None)
     monkeypatch.setattr(devices, "_cuda_fault", devices._cuda_fault.__wrapped__)

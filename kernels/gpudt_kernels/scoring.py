@@ -138,7 +138,7 @@ def rows_of(s: Scorer, stats: I64) -> Array:
     return stats[0] + stats[1] if s.width == 2 else weight_of(s, stats)
 
 
-@portable
+@inlined
 def entropy_of(rules: Rules, n_classes: int, stats: I64) -> Array:
     """The bits needed for the classes of these rows."""
     known = 0.0

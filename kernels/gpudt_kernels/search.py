@@ -21,12 +21,13 @@ from gpudt_kernels.portable import (
     times,
     whole,
 )
-from gpudt_kernels.protocol import NONE, NUMERIC, SQUARES
+from gpudt_kernels.protocol import ENTROPY, NONE, NUMERIC, SQUARES
 from gpudt_kernels.rows import Level, Scratch, add_row, cell, copy, fill, sort
 from gpudt_kernels.scoring import (
     Scorer,
     bound,
     branch_terms,
+    entropy_of,
     gain,
     multiway_gain,
     round_to,
@@ -240,7 +241,7 @@ def categories_of_rows(level: Level, node: int, s: Scorer, attribute: int, scrat
     return k
 
 
-@portable
+@inlined
 def categories_of_bins(s: Scorer, histogram: Histogram, scratch: Scratch) -> int:
     """The same as `categories_of_rows`, from a histogram."""
     copy(scratch.stats, histogram.slots, s.width)
@@ -293,6 +294,12 @@ def scan_categories(s: Scorer, k: int, floor: float, scratch: Scratch) -> Cut:
     charge, earlier = subset_charge(s, k), 0
     # A floor of 0 may be one that no split has reached, and a charged score can lie below it.
     floor = floor + charge if floor > 0 else 0.0
+    if s.rules.criterion == ENTROPY and floor > 0:
+        most = s.entropy + s.slack  # no subset gains more than a branch for each category
+        for j in range(k + 1):
+            most -= entropy_of(s.rules, s.n_classes, at(scratch.stats, j * s.width))
+        if most < floor:
+            return best
     for order in range(s.n_classes):
         if orders_by(s, order, earlier):
             order_categories(s, k, order, scratch)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gpudt_kernels.arrays import I64, Flags
-from gpudt_kernels.protocol import NONE, Nodes
+from gpudt_kernels.protocol import NONE, SQUARES, Nodes, Rules
 
 
 class Placing(NamedTuple):
@@ -15,6 +15,11 @@ class Placing(NamedTuple):
     counted: I64  # nodes to count from their rows
     heir: I64  # [counted] the sibling that holds the parent's histogram, to subtract from; or NONE
     searched: I64  # the nodes with a place that are to be split
+
+
+def can_inherit(rules: Rules) -> bool:
+    """Regression rescales each node's targets, so a parent's sums are of no use to a child."""
+    return rules.criterion != SQUARES
 
 
 class Shelf:

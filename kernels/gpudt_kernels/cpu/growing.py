@@ -12,16 +12,13 @@ from gpudt_kernels.arrays import F64, I32, I64, U16
 from gpudt_kernels.bins import Bins
 from gpudt_kernels.cpu.histograms import (
     Band,
-    Findings,
     Layout,
     count,
     histogram_in,
     lay_out,
-    needs_refining,
-    refine,
-    scan,
 )
 from gpudt_kernels.cpu.partition import partition_categories, partition_numbers
+from gpudt_kernels.cpu.searching import Findings, needs_refining, refine, scan
 from gpudt_kernels.portable import (
     at,
     inlined,
@@ -76,6 +73,8 @@ class Shelved(NamedTuple):
     slots: I64
     reach: F64
     found: Findings
+    whole_table: I64  # its histogram
+    by_omission: I64  # [node] 1 for a root that is quicker counted by the rows it lacks
 
 
 @inlined
@@ -103,7 +102,9 @@ def counted_band(
 ) -> Band:
     band = Band(first, stop, work.layout, work.slots, work.reach)
     lay_out(level, bins, node, band, False)
-    count(level, bins, node, s, band, work.counters)
+    count(
+        level, bins, node, s, at(level.rows, level.nodes.start[node]), s.rows, band, work.counters
+    )
     return band
 
 
@@ -112,6 +113,21 @@ def shelved_findings(level: Level, shelved: Shelved, node: int) -> Findings:
     place, found = shelved.placing.place[node], shelved.found
     first = place * level.cells.n_attributes
     return Findings(at(found.cuts, first * CUT), at(found.highest, first), at(found.floor, place))
+
+
+@inlined
+def list_omitted(rows: I32, n_rows: int, n_in_table: int, omitted: I32) -> bool:
+    """List the table's rows that `rows` lacks; give up, with False, unless `rows` ascends."""
+    n, expected = 0, 0
+    for i in range(n_rows + 1):
+        row = whole(rows[i]) if i < n_rows else n_in_table
+        if row < expected or n + row - expected > n_in_table - n_rows:
+            return False
+        while expected < row:
+            omitted[n] = expected
+            n, expected = n + 1, expected + 1
+        expected += 1
+    return True
 
 
 def scan_shelved(
@@ -128,17 +144,26 @@ def scan_shelved(
     node, heir = shelved.placing.counted[task // n_bands], shelved.placing.heir[task // n_bands]
     first, stop = bands[task % n_bands], bands[task % n_bands + 1]
     own = shelved_band(level, bins, shelved, node, first, stop, work)
-    count(level, bins, node, node_scorer(level, node), own, work.counters)
+    size = (bins.first_slot[stop] - bins.first_slot[first]) * level.rules.width
+    rows, n_rows = at(level.rows, level.nodes.start[node]), level.nodes.size[node]
+    by_omission = shelved.by_omission[node] and list_omitted(
+        rows, n_rows, level.cells.n_rows, work.scratch.items
+    )
+    if by_omission:
+        rows, n_rows = work.scratch.items, level.cells.n_rows - n_rows
+    count(level, bins, node, node_scorer(level, node), rows, n_rows, own, work.counters)
+    if by_omission:
+        everything = at(shelved.whole_table, bins.first_slot[first] * level.rules.width)
+        for j in range(size):
+            own.slots[j] = everything[j] - own.slots[j]
     if heir != NONE:
         rest = shelved_band(level, bins, shelved, heir, first, stop, work).slots
-        for j in range((bins.first_slot[stop] - bins.first_slot[first]) * level.rules.width):
+        for j in range(size):
             rest[j] -= own.slots[j]
     for one in (heir, node):
         if one != NONE and growing[one]:
-            band, found = (
-                shelved_band(level, bins, shelved, one, first, stop, work),
-                shelved_findings(level, shelved, one),
-            )
+            band = shelved_band(level, bins, shelved, one, first, stop, work)
+            found = shelved_findings(level, shelved, one)
             scan(level, bins, one, node_scorer(level, one), band, found, work.scratch)
 
 
@@ -262,4 +287,4 @@ def choose_and_partition(
         else:
             k = categories_of_rows(level, node, s, a, work.scratch)
         choose_categories(level, node, s, a, load_cut(cuts, a), k, work.scratch, choices)
-        partition_categories(level, bins, node, choices, out, work.cursor)
+        partition_categories(level, bins, node, choices, out, work.scratch.items, work.cursor)

@@ -17,11 +17,11 @@ from gpudt_kernels.cuda.refining import refine
 from gpudt_kernels.cuda.searching import Pool, Round
 from gpudt_kernels.cuda.wide import choose_wide, search_wide
 from gpudt_kernels.portable import bits, from_bits, ordered
-from gpudt_kernels.protocol import NUMERIC, SQUARES, Cells, Forest, Nodes, Rules, Splits, Targets
+from gpudt_kernels.protocol import NUMERIC, Cells, Forest, Nodes, Rules, Splits, Targets
 from gpudt_kernels.routing import Choices, Chooser
 from gpudt_kernels.rows import Level, Scratch
 from gpudt_kernels.search import CUT
-from gpudt_kernels.shelf import Placing, Shelf
+from gpudt_kernels.shelf import Placing, Shelf, can_inherit
 
 SMALL = 48  # rows; such a node is sorted, not counted
 MOST_BATCH_ROWS = 1 << 27  # the host's memory for nodes grows with the batch too
@@ -169,8 +169,7 @@ class CudaGrower:
     def split(self, nodes: Nodes, growing: Flags) -> Splits:
         level, choices = self._level(nodes), self.chooser.start(len(growing))
         windows = self.xp.zeros(2 * len(growing), np.int64)
-        # Regression rescales each node's targets, so a parent's sums are of no use to a child.
-        waiting, inherit = growing.copy(), self.rules.criterion != SQUARES
+        waiting, inherit = growing.copy(), can_inherit(self.rules)
         while True:
             placing = self.shelf.arrange(nodes, waiting, waiting & (nodes.size > SMALL), inherit)
             if len(placing.searched):

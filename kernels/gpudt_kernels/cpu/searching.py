@@ -1,0 +1,191 @@
+"""One CPU thread's search of a band's histogram: scan the boundaries, then refine."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gpudt_kernels.arrays import F64, I32, I64, U8
+from gpudt_kernels.bins import Bins, coded_value
+from gpudt_kernels.cpu.histograms import AHEAD, Band, histogram_in, slot_of
+from gpudt_kernels.portable import at, inlined, larger, portable, prefetch, smaller, whole
+from gpudt_kernels.protocol import NUMERIC
+from gpudt_kernels.rows import (
+    Level,
+    Scratch,
+    add_row,
+    copy,
+    prefetch_cell,
+    sort,
+)
+from gpudt_kernels.scoring import Scorer, bound, gain, rows_of
+from gpudt_kernels.search import (
+    Cut,
+    categories_of_bins,
+    load_cut,
+    n_sides,
+    no_cut,
+    probe,
+    scan_bins,
+    scan_categories,
+    scan_sorted,
+    search_rows,
+    store_cut,
+)
+
+STRIDE = 32  # sorted rows bounded at once
+
+
+class Findings(NamedTuple):
+    """What is known so far about one node."""
+
+    cuts: F64  # [attribute, CUT]
+    highest: F64  # [attribute] the most that a cut inside a bin might score
+    floor: F64  # [1] threads may overwrite each other here: any of their values is a floor
+
+
+@inlined
+def floor_for(s: Scorer, found: Findings, own: float) -> float:
+    """Gain ratio needs every attribute's own best cut, so there another's sets no floor."""
+    return larger(own, 0.0 if s.rules.by_ratio else found.floor[0])
+
+
+@inlined
+def raise_floor(found: Findings, score: float) -> None:
+    if score > found.floor[0]:
+        found.floor[0] = score
+
+
+@portable
+def scan(
+    level: Level, bins: Bins, node: int, s: Scorer, band: Band, found: Findings, scratch: Scratch
+) -> None:
+    """Find each attribute's best split, short of cuts inside bins."""
+    for a in range(band.first, band.stop):
+        found.highest[a] = 0.0
+        if level.cells.n_categories[a] == NUMERIC:
+            found.highest[a] = probe(s, histogram_in(bins, s, band, a))
+            raise_floor(found, found.highest[a])
+    for a in range(band.first, band.stop):
+        histogram, floor = histogram_in(bins, s, band, a), floor_for(s, found, found.highest[a])
+        cut, highest = no_cut(), -1.0
+        if level.cells.n_categories[a] == NUMERIC:
+            if histogram.n_bins > 1 or histogram.mixed[1] or rows_of(s, histogram.slots):
+                cut, highest = scan_bins(s, histogram, floor, at(band.reach, slot_of(band, a)))
+        elif bins.n_bins[a]:
+            cut = scan_categories(s, categories_of_bins(s, histogram, scratch), floor, scratch)
+        else:
+            cut = search_rows(level, node, s, a, floor, scratch)
+        store_cut(found.cuts, a, cut)
+        found.highest[a] = highest
+        raise_floor(found, cut.score)
+
+
+@inlined
+def needs_refining(s: Scorer, found: Findings, attribute: int) -> bool:
+    return found.highest[attribute] >= floor_for(s, found, load_cut(found.cuts, attribute).score)
+
+
+@inlined
+def scan_in_strides(
+    level: Level,
+    node: int,
+    s: Scorer,
+    best: Cut,
+    floor: float,
+    values: F64,
+    rows: I32,
+    n: int,
+    scratch: Scratch,
+    missing: I64,
+) -> Cut:
+    """`scan_sorted` from `scratch.running`, skipping runs of rows that their bound rules out."""
+    left, ahead = scratch.running, scratch.stats
+    for first in range(0, n - 1, STRIDE):
+        size, most = smaller(STRIDE, n - 1 - first), np.inf
+        if size > STRIDE // 2:
+            copy(ahead, left, s.width)
+            for i in range(first, first + size):
+                prefetch(level.targets.labels, rows[i + STRIDE])
+                add_row(level, node, s, ahead, rows[i])
+            most = 0.0
+            for side in range(n_sides(s, missing)):
+                less = s.rules.zeros if side else missing
+                ends = larger(gain(s, left, less), gain(s, ahead, less))
+                most = larger(most, larger(ends, bound(s, left, ahead, less)) + s.slack)
+        if most < larger(floor, best.score):
+            copy(left, ahead, s.width)
+        else:
+            best = scan_sorted(
+                level,
+                node,
+                s,
+                best,
+                floor,
+                at(values, first),
+                at(rows, first),
+                size + 1,
+                left,
+                missing,
+            )
+    return best
+
+
+@portable
+def refine(
+    level: Level,
+    bins: Bins,
+    node: int,
+    s: Scorer,
+    band: Band,
+    attribute: int,
+    codes: U8,
+    step: int,
+    found: Findings,
+    scratch: Scratch,
+    cursor: I64,
+) -> None:
+    """Gather and sort the rows of the bins that survive; `codes[row * step]` is a row's code."""
+    histogram, best = histogram_in(bins, s, band, attribute), load_cut(found.cuts, attribute)
+    reach, slots = at(band.reach, slot_of(band, attribute)), histogram.slots
+    floor, n = floor_for(s, found, best.score), 0
+    cursor[0] = -1
+    for b in range(1, histogram.n_bins + 1):
+        cursor[b] = -1
+        if reach[b] >= floor:
+            cursor[b] = n
+            n += rows_of(s, at(slots, b * s.width)) - rows_of(s, at(slots, (b - 1) * s.width))
+    rows, shift = at(level.rows, level.nodes.start[node]), histogram.shift
+    base, n = whole(band.layout.base[attribute - band.first]), 0
+    bias = (1 << shift) - 1 - base
+    for i in range(s.rows):
+        prefetch(codes, whole(rows[i + AHEAD]) * step)
+        scratch.spare_items[n] = rows[i]  # kept only if it survives: a branch would mispredict
+        n += cursor[(larger(whole(codes[whole(rows[i]) * step]), base) + bias) >> shift] >= 0
+    for i in range(n):
+        row, soon = whole(scratch.spare_items[i]), whole(scratch.spare_items[i + AHEAD])
+        prefetch(codes, soon * step)
+        prefetch_cell(level.cells, soon, attribute)
+        code = whole(codes[row * step])
+        j = cursor[(code + bias) >> shift]
+        cursor[(code + bias) >> shift] = j + 1
+        scratch.keys[j], scratch.items[j] = (
+            coded_value(level.cells, bins, attribute, row, code),
+            row,
+        )
+    start = 0
+    for b in range(1, histogram.n_bins + 1):
+        if cursor[b] >= 0:
+            values, items, size = (
+                at(scratch.keys, start),
+                at(scratch.items, start),
+                cursor[b] - start,
+            )
+            start = cursor[b]
+            if reach[b] >= best.score:
+                sort(values, items, size, scratch)
+                copy(scratch.running, at(slots, (b - 1) * s.width), s.width)
+                best = scan_in_strides(
+                    level, node, s, best, floor, values, items, size, scratch, slots
+                )
+    store_cut(found.cuts, attribute, best)
+    raise_floor(found, best.score)
