@@ -99,7 +99,7 @@ def _open_cuda(table: Table, training: bool) -> Backend:
     needed += (2 * table.values.size + 48 * len(table)) * training
     if needed > (free := gpu.free_bytes()):
         raise MemoryError(
-            f"The table needs {needed / 1e9:.3g} GB on the GPU, which has {free / 1e9:.3g} GB free. "
+            f"The table needs {needed / 1e9:.3g} GB on the GPU, which has {free / 1e9:.3g} free. "
             "Use float32, fewer rows, or device='cpu'."
         )
     _started.add(("cuda", training))
