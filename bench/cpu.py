@@ -47,12 +47,12 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def measure(name, job, *source):
+def measure(name, job, *source, **options):
     """Seconds, peak extra megabytes and rows, after a small job has loaded the library."""
     data = load(*source)
 
     def run(job, data):
-        return run_gpudt(job, data) if name == "gpudt" else run_peer(name, job, data)
+        return run_gpudt(job, data, **options) if name == "gpudt" else run_peer(name, job, data)
 
     run("folds", Data(data.X[:5000], data.y[:5000], 3))
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak

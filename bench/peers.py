@@ -50,7 +50,8 @@ def scikit_learn(data):
     from sklearn import tree
 
     X, categorical = as_matrix(data.X)
-    options = {"categorical_features": categorical} if categorical else {}
+    native = categorical and (data.regression or data.y.max() < 2)  # else it gets them as numbers
+    options = {"categorical_features": categorical} if native else {}
     kind = tree.DecisionTreeRegressor if data.regression else tree.DecisionTreeClassifier
     options["criterion"] = (
         "squared_error" if data.regression else "gini" if data.criterion == "gini" else "entropy"

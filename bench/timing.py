@@ -13,13 +13,14 @@ def best_time(job, repeats=3, patience=4.0):
     return min(times)
 
 
-def row(*cells):
-    def text(cell):
-        return (
-            "" if cell is None else f"{cell:#.3g}".rstrip(".") if isinstance(cell, float) else cell
-        )
+def text(cell):
+    if isinstance(cell, float):
+        return f"{cell:,.0f}" if cell >= 100 else f"{cell:#.3g}"
+    return "" if cell is None else str(cell)
 
-    print("| " + " | ".join(str(text(cell)) for cell in cells) + " |", flush=True)
+
+def row(*cells):
+    print("| " + " | ".join(map(text, cells)) + " |", flush=True)
 
 
 def header(title, *names):

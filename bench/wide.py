@@ -3,7 +3,10 @@
 python bench/wide.py FOLDER [shapes] [tables] [interfaces] [features] [scaling] [selection]
 """
 
+import signal
+import subprocess
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -138,6 +141,25 @@ def scaling(folder):
     row("Speed of two threads, 10 folds", seconds("folds", n_jobs=1) / seconds("folds", n_jobs=2))
     megabytes = alone(measure, "gpudt", "fit", folder, 10_000_000, 10)[1]
     row("Peak extra memory over the input's size, 10M x 28", megabytes * 2**20 / (10**7 * 28 * 4))
+    curve = partial(measure, "gpudt", "curve", folder, "census-income", None, prune="chi2")
+    row("Peak extra MB, census-income, 10 folds x 10 sizes, full depth", alone(curve)[1])
+    row("Seconds from Ctrl-C to exit, 10M x 28, worst of 4", max(map(interrupted, (0.3, 1, 2, 4))))
+
+
+def interrupted(after):
+    job = (
+        "import gpudt; X, y = gpudt.datasets.make_dense(10**7);"
+        "tree = gpudt.DecisionTreeClassifier(device='cpu'); tree.fit(X[:9000], y[:9000]);"
+        "print(flush=True); tree.fit(X, y)"
+    )
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    # A shell's background jobs inherit an ignored SIGINT.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen([sys.executable, "-c", job], preexec_fn=heed, **pipes) as child:
+        child.stdout.readline()
+        time.sleep(after)
+        child.send_signal(signal.SIGINT)
+        return best_time(child.wait, 1)
 
 
 def selection(_):

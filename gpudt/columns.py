@@ -117,17 +117,17 @@ def from_series(series: nw.Series[Any], name: str) -> Column:
     if isinstance(dtype, nw.Datetime | nw.Duration):
         return from_array(series.to_numpy(), name)
     # Each library's own dictionary encoding is many times faster than a shared route.
-    if series.implementation.is_polars():
-        if dtype in (nw.Categorical, nw.Enum, nw.String):
-            distinct = native.drop_nulls().unique()
-            enum = series.implementation.to_native_namespace().Enum(distinct.cast(str))
-            codes = native.cast(enum).to_physical().cast(int).fill_null(-1)
-            return Column("category", codes.to_numpy(), distinct.to_list())
+    polars = series.implementation.is_polars()
+    if polars and dtype not in (nw.Categorical, nw.Enum, nw.String):
         return from_array(np.array(native.to_list(), object), name)
-    if series.implementation.is_pyarrow():
-        encoded = native.dictionary_encode().combine_chunks()
+    if polars or series.implementation.is_pyarrow():
+        if polars:  # at this level its text is not copied
+            newest = series.implementation.to_native_namespace().CompatLevel.newest()
+            encoded = native.to_arrow(compat_level=newest).dictionary_encode()
+        else:
+            encoded = native.dictionary_encode().combine_chunks()
         codes, labels = encoded.indices.cast("int32").fill_null(-1), encoded.dictionary.to_pylist()
-        if dtype != nw.Categorical:
+        if dtype not in (nw.Categorical, nw.Enum):
             return _from_objects(codes.to_numpy(), labels, name)
         return Column("category", codes.to_numpy(), labels)
     if hasattr(native.array, "codes"):

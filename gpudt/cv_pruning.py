@@ -10,7 +10,7 @@ import numpy as np
 from gpudt.measures import decrease, errors, impurity, over_classes
 from gpudt.pruning import TIE_BITS, strengths
 from gpudt.tree import Tree
-from gpudt_kernels.arrays import F64, I32, Array, Flags, to_host
+from gpudt_kernels.arrays import F64, I32, Array, Flags, add_up, to_host
 from gpudt_kernels.protocol import ENTROPY
 
 # Unless a cut removes this share of a single leaf's errors, as none does with a rare class,
@@ -32,7 +32,7 @@ class InnerTree(NamedTuple):
 def tally_classes(tree: Tree, labels: Array, weights: F64 | None, stops: Array) -> InnerTree:
     """Held-out rows descend once; these sums then score every cut."""
     index = stops.astype(np.int64) * tree.value.shape[1] + labels
-    held = to_host(np.bincount(index, weights, tree.value.size)).reshape(tree.value.shape)
+    held = to_host(add_up(index, weights, tree.value.size)).reshape(tree.value.shape)
     return InnerTree(tree, tree.gathered(held.astype(np.float64)))
 
 

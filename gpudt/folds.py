@@ -124,7 +124,8 @@ def stratified_ranks(xp: Any, n: int, labels: Array | None, seed: int) -> Array:
         ordered = labels[order]
         counts = xp.bincount(ordered)
         within = xp.arange(n) - (xp.cumsum(counts) - counts)[ordered]
-        order = order[xp.argsort((within + 0.5) / counts[ordered], kind="stable")]
+        due = ((within + 0.5) / counts[ordered]).view(np.int64)  # CuPy sorts integers faster
+        order = order[xp.argsort(due, kind="stable")]
     ranks = xp.empty(n, np.int32)
     ranks[order] = xp.arange(n, dtype=np.int32)
     return ranks

@@ -15,7 +15,7 @@ from gpudt.settings import DEVICES
 from gpudt.table import make_table
 from gpudt.target import make_target
 from gpudt.thresholds import thresholds
-from gpudt_kernels.arrays import F64, I64, Array, to_host
+from gpudt_kernels.arrays import F64, I64, Array, add_up, to_host
 from gpudt_kernels.protocol import CHI2, ENTROPY, Backend
 from gpudt_kernels.scoring import make_rules, multiway_score
 
@@ -131,10 +131,10 @@ def _count(xp: Any, column: Array, labels: Array, n_classes: int) -> tuple[F64, 
     values, position = xp.unique(column[known], return_inverse=True)
     group = xp.full(len(column), len(values))
     group[known] = position
-    counts = xp.bincount(
-        group * n_classes + xp.asarray(labels), None, (len(values) + 1) * n_classes
+    counts = add_up(group * n_classes + xp.asarray(labels), None, (len(values) + 1) * n_classes)
+    return to_host(values).astype(np.float64), to_host(counts).astype(np.int64).reshape(
+        -1, n_classes
     )
-    return to_host(values).astype(np.float64), to_host(counts).reshape(-1, n_classes)
 
 
 def _candidates(attribute: Attribute, values: F64, counts: I64) -> tuple[F64, Array, I64]:

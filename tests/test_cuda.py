@@ -112,7 +112,7 @@ def test_nothing_per_row_returns_to_the_host(gpu):
     gpudt.cross_validate(DecisionTreeClassifier(max_depth=2, cv=2, device="cuda"), X, y, cv=2)
 
     bin_edges, *others = sorted(device_arrays.downloads, reverse=True)
-    assert bin_edges == 8192 * 8
+    assert bin_edges == 4096 * 8
     assert max(others) < 2000
 
 

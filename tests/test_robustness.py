@@ -68,7 +68,8 @@ def test_ctrl_c_ends_a_job_and_the_next_one_works():
     fit()
     child = python(
         """
-import gpudt
+import gpudt, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)  # background jobs start without it
 X, y = gpudt.datasets.make_dense(300_000)
 tree = gpudt.DecisionTreeClassifier(prune=None, device="cpu")
 try:

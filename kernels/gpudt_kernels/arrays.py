@@ -47,6 +47,13 @@ def aligned(xp: Any, length: int, dtype: type) -> Array:
     return padded[-padded.__array_interface__["data"][0] % 64 // padded.itemsize :][:length]
 
 
+def add_up(index: Array, amounts: Array | None, length: int) -> Array:
+    """`bincount` for many bins. Without amounts CuPy's would copy the bins for every block."""
+    if amounts is None and on_device(index):
+        amounts = np.ones_like(index, np.float64)
+    return np.bincount(index, amounts, length)
+
+
 def on_device(array: object) -> bool:
     return hasattr(array, "__cuda_array_interface__")
 

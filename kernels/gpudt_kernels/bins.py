@@ -12,7 +12,7 @@ from gpudt_kernels.search import Histogram
 
 CODES = 256  # 0 is a missing value
 MOST_BINS = CODES  # tests lower this, to exercise refinement on small tables
-SAMPLE = 8192  # rows that set the edges
+SAMPLE = 4096  # rows that set the edges; up to eight times as many in a large table
 
 
 class Bins(NamedTuple):
@@ -29,7 +29,8 @@ def plan_bins(xp: Any, cells: Cells) -> Bins:
     """Choose the edges on the host. The codes are left for a kernel to fill in."""
     n_rows, n_attributes = cells.n_rows, cells.n_attributes
     # A stride could fall in step with a pattern in the rows; multiples of a large prime do not.
-    rows = np.arange(min(n_rows, SAMPLE)) * (2654435761 if n_rows > SAMPLE else 1) % n_rows
+    size = min(n_rows, max(SAMPLE, n_rows // 256), 8 * SAMPLE)
+    rows = np.sort(np.arange(size) * 2654435761 % n_rows)
     n_categories = to_host(cells.n_categories)
     numeric = np.flatnonzero(n_categories == NUMERIC)
     sample = to_host(cell(cells, xp.asarray(rows), xp.asarray(numeric)[:, None]))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpudt_kernels.arrays import Array
+from gpudt_kernels.arrays import Array, add_up
 from gpudt_kernels.protocol import NONE
 from gpudt_kernels.rows import Level, contribution
 from gpudt_kernels.scoring import (
@@ -52,7 +52,7 @@ def sum_channels(xp: Any, level: Level, node: Array, rows: Array, group: Array, 
     def total(index: Array, amounts: Array, length: int) -> Array:
         # Whole amounts with a sum below 2**53 add up exactly in float64.
         weights = None if np.isscalar(amounts) else xp.broadcast_to(amounts, index.shape).ravel()
-        return xp.bincount(index.ravel(), weights, length).astype(np.int64).reshape(-1, n)
+        return add_up(index.ravel(), weights, length).astype(np.int64).reshape(-1, n)
 
     others = [total(group, amounts, n) for amounts in (extra, 1)[: width - n_classes]]
     return xp.concatenate([total(label * n + group, amount, n_classes * n), *others])
