@@ -21,7 +21,6 @@ from gpudt_kernels.search import (
 AHEAD = 32  # rows between a prefetch and its use
 RUN = 8  # rows whose slots are found before any is counted
 FLUSH = 65528  # rows that 16-bit counters can take
-ROWS_PER_BIN = 2  # in a small node
 
 
 class Layout(NamedTuple):
@@ -52,7 +51,8 @@ def lay_out(level: Level, bins: Bins, node: int, band: Band, in_full: bool) -> N
     fill(layout.base, LANES, CODES - 1)
     fill(layout.top, LANES, 0)
     if not in_full:
-        most = larger(n_rows // ROWS_PER_BIN, 16)
+        # Fewer bins are quicker to scan, but merge tied values, which must then be sorted apart.
+        most = larger(n_rows // 2, smaller(2 * n_rows, 64))
         rows = at(level.rows, level.nodes.start[node])
         for i in range(n_rows):
             prefetch(bins.by_row, whole(rows[i + AHEAD]) * bins.row_bytes + band.first)

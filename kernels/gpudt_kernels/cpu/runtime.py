@@ -27,6 +27,7 @@ WORTH_SHARING = 150_000
 TOO_LONG_TO_IGNORE_CTRL_C = 100_000_000
 
 _compiling = threading.Lock()
+_busy: dict[int, int] = {}  # the threads that each caller has at work
 _dispatchers: list[Any] = []  # they own the machine code
 
 
@@ -92,6 +93,7 @@ def _pool() -> ThreadPoolExecutor:
 def _after_fork() -> None:
     global _compiling
     _compiling = threading.Lock()
+    _busy.clear()
     _pool.cache_clear()
 
 
@@ -108,10 +110,15 @@ def run(
 ) -> None:
     """Call `kernel(task, *args, own)` for each task, with one thread for each item of `private`."""
     entry, counter = compiled(kernel), np.zeros(1, np.int64)
-    private = private[: n_tasks if cost >= WORTH_SHARING else 1]
+    # Take only the cores that other callers' kernels leave free.
+    free = max(len(private) - sum(_busy.copy().values()), 1)
+    private = private[: min(n_tasks, free) if cost >= WORTH_SHARING else 1]
     joins_in = cost < TOO_LONG_TO_IGNORE_CTRL_C
-    helpers = [_pool().submit(entry, counter, n_tasks, (*args, own)) for own in private[joins_in:]]
     try:
+        _busy[threading.get_ident()] = len(private)
+        helpers = [
+            _pool().submit(entry, counter, n_tasks, (*args, own)) for own in private[joins_in:]
+        ]
         if joins_in and private:
             entry(counter, n_tasks, (*args, private[0]))
         for helper in helpers:
@@ -119,3 +126,4 @@ def run(
                 helper.result()
     finally:
         counter[0] = n_tasks
+        _busy.pop(threading.get_ident(), None)
