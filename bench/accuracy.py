@@ -1,4 +1,4 @@
-"""The default trees' accuracy on public tables, beside C5.0's and rpart's published figures.
+"""The default trees' accuracy on public tables, beside recorded figures of C5.0 and rpart.
 
 python bench/accuracy.py FOLDER, where FOLDER holds NAME.parquet with a column named target.
 """

@@ -49,7 +49,7 @@ _forgone: dict[tuple[str, bool], float] = defaultdict(float)  # seconds lost by 
 
 
 def training_work(table: Table, rows: int, width: int, max_depth: int | None) -> Work:
-    """`rows` counts the rows of all samples together. bench/gpu.py checks the crossover."""
+    """`rows` counts the rows of all samples together. The CUDA rates are estimates."""
     levels = min(max_depth or math.inf, 1.2 * math.log2(len(table)) + 1)
     steps, cells = rows * len(table.attributes) * levels * (1 + width / 4), table.values.size
     return Work(

@@ -72,6 +72,7 @@ def _check_tests(model: Model) -> None:
     require((tree.n_categories > 0) == by_category, "categories are absent or out of place")
     for branch in (tree.missing, tree.unseen):
         require((branch >= STOP) & (branch < tree.n_children), "a branch is out of range")
+    require((tree.unseen == STOP) | (tree.n_children == 2), "a multiway test has a default branch")
     may_stop = ~ordered & (tree.unseen == STOP)
     require(may_stop | (tree.missing != STOP), "a binary test sends missing values nowhere")
 
