@@ -95,13 +95,6 @@ class Tree:
             sums[tests] += np.add.reduceat(sums[level], self.first_child[tests] - level.start)
         return sums
 
-    def least_above(self, amounts: F64) -> F64:
-        """[node] the least of `amounts` on the path from the root to it, itself included."""
-        least = amounts.copy()
-        for level in self.levels[1:]:
-            np.minimum(least[level], least[self.parent[level]], out=least[level])
-        return least
-
     def reached(self, splits: Flags) -> Flags:
         """[node] whether it remains when only the nodes marked in `splits` keep their test."""
         kept = np.ones(len(self), np.bool_)

@@ -100,7 +100,7 @@ class Exports:
             from gpudt.exports.onnx_graph import to_onnx
         except ModuleNotFoundError as error:
             raise ImportError(
-                "to_onnx needs the extra 'onnx': pip install 'gpudt[onnx]'"
+                "to_onnx needs the extra 'onnx': pip install '.[onnx]' in gpudt's folder."
             ) from error
         return to_onnx(self._model(), missing)
 

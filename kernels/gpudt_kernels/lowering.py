@@ -50,8 +50,10 @@ class _HelperCompiler(compiler.Compiler):  # type: ignore[misc]
 
 def _register(function: Callable[..., Any], body: Callable[..., Any], inline: bool) -> None:
     options = {"forceinline": inline, **OPTIONS}
-    for target, extra in (("generic", {}), ("cpu", {"pipeline_class": _HelperCompiler})):
-        overload(function, options | extra, strict=False, target=target)(lambda *types: body)
+    on_cpu = function if CHECKED and function is portable.at else body  # a slice keeps its bounds
+    overload(function, options | {"_nrt": False}, strict=False)(lambda *types: body)
+    options["pipeline_class"] = _HelperCompiler
+    overload(function, options, strict=False, target="cpu")(lambda *types: on_cpu)
 
 
 def register_functions() -> None:
@@ -129,15 +131,10 @@ def _atomically(operation: str) -> Generator:
     )
 
 
+@_primitive(portable.at)
 def _at(typing: Any, array: Any, start: Any) -> Any:
     pointer = array if isinstance(array, types.CPointer) else types.CPointer(array.dtype)
     return pointer(array, types.int64), _address
-
-
-if CHECKED:
-    _register(portable.at, portable.at, inline=True)
-else:
-    _primitive(portable.at)(_at)
 
 
 @_primitive(portable.whole)
