@@ -21,7 +21,7 @@ from gpudt_kernels.portable import (
     times,
     whole,
 )
-from gpudt_kernels.protocol import ENTROPY, NONE, NUMERIC, SQUARES
+from gpudt_kernels.protocol import ENTROPY, NONE, NUMERIC, SQUARES, Rules
 from gpudt_kernels.rows import Level, Scratch, add_row, cell, copy, fill, sort
 from gpudt_kernels.scoring import (
     Scorer,
@@ -92,6 +92,12 @@ def better(cut: Cut, other: Cut) -> Cut:
     if cut.value != other.value:
         return cut if cut.value < other.value else other
     return cut if cut.missing_left < other.missing_left else other
+
+
+@inlined
+def floor_of(rules: Rules, node_floor: float, own: float) -> float:
+    """Gain ratio needs every attribute's own best cut, so there another's sets no floor."""
+    return larger(own, 0.0 if rules.by_ratio else node_floor)
 
 
 @inlined

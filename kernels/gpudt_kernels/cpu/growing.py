@@ -41,6 +41,7 @@ from gpudt_kernels.search import (
     CUT,
     categories_of_bins,
     categories_of_rows,
+    floor_of,
     load_cut,
     no_cut,
     pick,
@@ -215,9 +216,7 @@ def search_tiny(level: Level, node: int, s: Scorer, work: Work) -> None:
     for a in range(level.cells.n_attributes):
         cut = no_cut()
         if best < perfect:
-            cut = search_rows(
-                level, node, s, a, 0.0 if s.rules.by_ratio else larger(best, 0.0), work.scratch
-            )
+            cut = search_rows(level, node, s, a, floor_of(s.rules, best, 0.0), work.scratch)
         store_cut(work.found.cuts, a, cut)
         best = larger(best, cut.score)
 

@@ -21,6 +21,7 @@ from gpudt_kernels.scoring import Scorer, bound, gain, rows_of
 from gpudt_kernels.search import (
     Cut,
     categories_of_bins,
+    floor_of,
     load_cut,
     n_sides,
     no_cut,
@@ -45,8 +46,7 @@ class Findings(NamedTuple):
 
 @inlined
 def floor_for(s: Scorer, found: Findings, own: float) -> float:
-    """Gain ratio needs every attribute's own best cut, so there another's sets no floor."""
-    return larger(own, 0.0 if s.rules.by_ratio else found.floor[0])
+    return floor_of(s.rules, found.floor[0], own)
 
 
 @inlined

@@ -6,7 +6,7 @@ from numba import cuda
 
 from gpudt_kernels.arrays import F64, I64
 from gpudt_kernels.bins import Bins, histogram_of
-from gpudt_kernels.portable import at, atomic_max, bits, from_bits, inlined, larger, whole
+from gpudt_kernels.portable import at, atomic_max, bits, from_bits, inlined, whole
 from gpudt_kernels.protocol import NONE, NUMERIC
 from gpudt_kernels.routing import Choices, choose_binary, choose_categories
 from gpudt_kernels.rows import Level, Scratch, first_at_least, node_scorer
@@ -16,6 +16,7 @@ from gpudt_kernels.search import (
     Histogram,
     categories_of_bins,
     categories_of_rows,
+    floor_of,
     load_cut,
     no_cut,
     pick,
@@ -79,8 +80,7 @@ def reach_in(level: Level, bins: Bins, some: Round, index: int, attribute: int) 
 
 @inlined
 def floor_for(level: Level, some: Round, index: int, own: float) -> float:
-    """Gain ratio needs every attribute's own best cut, so there another's sets no floor."""
-    return larger(own, 0.0 if level.rules.by_ratio else from_bits(some.floor[index]))
+    return floor_of(level.rules, from_bits(some.floor[index]), own)
 
 
 @inlined
