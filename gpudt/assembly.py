@@ -16,7 +16,7 @@ from gpudt_kernels.protocol import NONE, Splits
 
 
 class Layer(NamedTuple):
-    """One level of every tree in a batch."""
+    """One level of every tree in a batch, or all their last levels."""
 
     tree: I64
     contents: Contents
@@ -54,12 +54,11 @@ def second_is_heavier(n_children: I64, child_weight: F64) -> Flags:
 
 
 def assemble(
-    layers: Sequence[Layer], attributes: Sequence[Attribute], multiway: bool
+    layers: Sequence[Layer], n_trees: int, attributes: Sequence[Attribute], multiway: bool
 ) -> list[Tree]:
     owner = np.concatenate([layer.tree for layer in layers])
     contents = Contents._make(map(np.concatenate, zip(*(x.contents for x in layers), strict=True)))
     splits = Splits._make(map(np.concatenate, zip(*(x.splits for x in layers), strict=True)))
-    n_trees = len(layers[0].tree)
     heavier = second_is_heavier(splits.n_children, contents.weight[n_trees:])
     tests = make_tests(splits, heavier, attributes, multiway)
     per_node = {

@@ -13,6 +13,7 @@ from gpudt_kernels.arrays import Array
 
 SECOND = np.timedelta64(1, "s")
 EPOCH = np.datetime64(0, "s")
+GLANCE = 20_000  # rows, which often show every label
 
 
 class Column(NamedTuple):
@@ -35,7 +36,9 @@ class Column(NamedTuple):
     def sorted_labels(self) -> list[Label]:
         """The labels in use. Labels of mixed types are compared as text."""
         used = np.zeros(len(self.labels) + 1, np.bool_)
-        used[self.values] = True
+        for rows in (slice(GLANCE), slice(GLANCE, None)):
+            if not used[:-1].all():
+                used[self.values[rows].astype(np.intp, copy=False)] = True
         labels = [
             plain(x) for x, kept in zip(self.labels, used, strict=False) if kept and x is not None
         ]

@@ -54,8 +54,10 @@ class Learner:
             settings.formula,
             target.n_classes,
             by_ratio=settings.criterion == "gain_ratio",
+            adjusted=settings.criterion == "adjusted_gain",
             multiway=settings.splits == "multiway",
             min_leaf=int(settings.min_samples_leaf),
+            min_split=int(settings.min_samples_split),
             weighted=self.weights.in_use,
         )
         by_row = (

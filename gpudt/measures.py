@@ -39,9 +39,14 @@ def impurity(nodes: Contents | Tree, formula: int) -> F64:
     return np.asarray(over_classes(nodes.value * (1 - shares)))
 
 
+def plurality(nodes: Contents | Tree) -> F64:
+    """[node] the weight of its heaviest class. NumPy is slow along a short last axis."""
+    return np.asarray(np.ascontiguousarray(nodes.value.T).max(axis=0))
+
+
 def errors(nodes: Contents | Tree) -> F64:
     """[node] the weight outside the plurality class."""
-    return np.asarray(np.maximum(nodes.weight - nodes.value.max(axis=1), 0))
+    return np.asarray(np.maximum(nodes.weight - plurality(nodes), 0))
 
 
 def decrease(tree: Tree, loss: F64) -> F64:

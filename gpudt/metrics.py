@@ -14,6 +14,7 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import _safe_indexing
 
 from gpudt.learner import Learner
+from gpudt.measures import plurality
 from gpudt.problem import Problem
 from gpudt.tree import Tree
 from gpudt_kernels.arrays import F64, I32, Array, offsets, to_host
@@ -93,7 +94,7 @@ class Metric:
         leaves = tree.n_children == 0
         if regression:
             return float(1 - tree.squared_error[leaves].sum() / (tree.squared_error[0] or 1))
-        return float(tree.value[leaves].max(axis=1).sum() / tree.weight[leaves].sum())
+        return float(plurality(tree)[leaves].sum() / tree.weight[leaves].sum())
 
     def on_trial(self, learner: Learner, trial: Trial, estimator: Callable[[], Any]) -> float:
         """NaN where the rows do not define the score, as one class does not define AUC."""

@@ -157,11 +157,13 @@ def _stack(columns: Sequence[Column], attributes: Sequence[Attribute], threads: 
     values = np.empty((len(columns), len(columns[0].values)), np.float32 if single else np.float64)
 
     def fill(i: int) -> None:
-        if columns[i].kind == "category":
-            lookup = columns[i].lookup(attributes[i].categories).astype(values.dtype)
-            lookup.take(columns[i].values, out=values[i], mode="wrap")
-        else:
-            values[i] = columns[i].values
+        column = columns[i]
+        if column.kind == "category":
+            lookup = column.lookup(attributes[i].categories).astype(values.dtype)
+            if (lookup[:-1] != np.arange(len(lookup) - 1)).any() or column.values.min() < 0:
+                lookup.take(column.values, out=values[i], mode="wrap")
+                return
+        values[i] = column.values
 
     _each(fill, len(columns), values.shape[1], threads)
     return values.T

@@ -42,7 +42,7 @@ class Tasks(NamedTuple):
             # Not the folds' own seed, whose order would favour particular folds.
             ranks = stratified_ranks(learner.xp, len(train), labels, learner.seed + k + 1)
             for task in tasks:
-                yield Task(train[ranks < int(self.sizes[task % per_fold])], test)
+                yield Task(train.compress(ranks < int(self.sizes[task % per_fold])), test)
 
 
 def curve_sizes(learner: Learner, folds: Folds, train_sizes: Any) -> I64:

@@ -10,6 +10,7 @@ import gpudt
 from conftest import HARDWARE
 from gpudt import datasets, devices, learner
 from gpudt_kernels import bins
+from gpudt_kernels.arrays import to_host
 from problems import (
     CRITERIA,
     REGRESSION_CRITERIA,
@@ -154,6 +155,41 @@ def test_threads_and_batch_size_change_nothing(monkeypatch, seed):
     monkeypatch.setattr("gpudt_kernels.cpu.backend.BATCH_ROWS", 70_000)
 
     same_tree(alone, problem.fit(**options))
+
+
+@pytest.mark.parametrize("seed", range(400, 408))
+def test_going_on_to_the_leaves_in_one_kernel_changes_nothing(monkeypatch, seed):
+    problem, options = awkward_problem(seed, 600)
+    options |= {"max_depth": [None, 6][seed % 2], "prune": "cv", "device": "cpu"}
+
+    def fit(cells):
+        monkeypatch.setattr("gpudt_kernels.cpu.grower.WORTH_GROWING_OUT", cells)
+        return problem.fit(**options)
+
+    by_level = fit(0)
+    same_tree(fit(10**9), by_level)
+    same_tree(fit(10_000), by_level)
+
+
+@pytest.mark.parametrize("n_rows", [1, 2, 3, 40, 50_000])
+def test_each_code_is_the_bin_that_bisection_finds(binned_device, n_rows):
+    random = np.random.default_rng(n_rows)
+    x = random.normal(size=n_rows)
+    extremes = [-np.inf, -1.7e308, -5e-324, -0.0, 0.0, 5e-324, 1.7e308, np.inf, np.nan]
+    columns = [x, np.exp(60 * x), 1e9 - np.exp(4 * x), x.round(), x > 0, x * 1e-320, x * np.nan]
+    X = np.column_stack([*columns, random.choice(extremes, n_rows), np.sign(x) * np.exp(99 * x)])
+    work = devices.Work(0, 0, 0, True)
+
+    made = devices.open_backend(binned_device, gpudt.table.make_table(X), -1, work).bins
+
+    edges = to_host(made.edges).reshape(-1, bins.CODES)[:, 1:]
+    expected = [
+        np.where(np.isnan(values), 0, own.searchsorted(values) + 1)
+        for values, own in zip(X.T, edges, strict=True)
+    ]
+    by_row = to_host(made.by_row)[: n_rows * made.row_bytes].reshape(n_rows, -1)
+    assert_array_equal(to_host(made.by_column).reshape(-1, n_rows), expected)
+    assert_array_equal(by_row.T[: len(expected)], expected)
 
 
 def test_roots_counted_by_the_rows_they_lack_grow_the_same_trees():

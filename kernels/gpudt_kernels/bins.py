@@ -8,7 +8,6 @@ from gpudt_kernels.arrays import F64, I64, U8, aligned, offsets, to_host
 from gpudt_kernels.portable import at, inlined, whole
 from gpudt_kernels.protocol import NUMERIC, Cells
 from gpudt_kernels.rows import cell, first_at_least
-from gpudt_kernels.search import Histogram
 
 CODES = 256  # 0 is a missing value
 MOST_BINS = CODES  # tests lower this, to exercise refinement on small tables
@@ -21,8 +20,19 @@ class Bins(NamedTuple):
     row_bytes: int
     n_bins: I64  # [attribute] 0 if it has too many categories for a byte
     first_slot: I64  # [attribute + 1] where its slots start in a node's histogram
-    edges: F64  # [attribute, code] the greatest value that the bin may hold
+    edges: F64  # [attribute, code] the greatest value that the bin may hold; NaN for code 0
     mixed: U8  # [attribute, code] whether the bin holds any value but its edge
+
+
+class Histogram(NamedTuple):
+    """One attribute's histogram at one node. Its bins merge `1 << shift` of the table's."""
+
+    slots: I64  # [1 + bin, width]
+    n_bins: int
+    n_codes: int
+    shift: int
+    edges: F64  # [code] the greatest value of each of the table's bins
+    mixed: U8  # [code] whether that bin holds any other value
 
 
 def plan_bins(xp: Any, cells: Cells) -> Bins:
@@ -37,10 +47,18 @@ def plan_bins(xp: Any, cells: Cells) -> Bins:
     sample.sort(axis=1)
     n_bins = np.where(n_categories < MOST_BINS, np.maximum(n_categories, 1), 0)
     edges = np.full((n_attributes, CODES), np.inf)
-    for attribute, values in zip(numeric, sample, strict=True):
-        own = _edges(values[: values.searchsorted(np.inf)], MOST_BINS - 2)
+    edges[:, 0], edges[n_categories != NUMERIC, 1:] = np.nan, np.arange(CODES - 1)
+    most = MOST_BINS - 2
+    # Columns with neither gaps nor frequent values are done all at once.
+    quantiles = sample[:, np.arange(1, most + 1) * size // (most + 1)]
+    smooth = (quantiles[:, :-1] < quantiles[:, 1:]).all(axis=1) & (sample[:, -1] < np.inf)
+    edges[numeric[smooth], 1 : most + 1], n_bins[numeric[smooth]] = quantiles[smooth], most + 1
+    for attribute, values in zip(numeric[~smooth], sample[~smooth], strict=True):
+        own = _edges(values[: values.searchsorted(np.inf)], most)
         edges[attribute, 1 : len(own) + 1] = own
         n_bins[attribute] = len(own) + 1  # the last takes whatever exceeds the sample
+    mixed = np.zeros(edges.shape, np.uint8)
+    mixed[:, 0] = n_bins == 0  # every row then has code 0
     row_bytes = (
         8 if n_attributes <= 8 else 16 if n_attributes <= 16 else -(-n_attributes // 32) * 32
     )
@@ -51,7 +69,7 @@ def plan_bins(xp: Any, cells: Cells) -> Bins:
         n_bins=n_bins,
         first_slot=offsets(n_bins + 1),
         edges=edges.ravel(),
-        mixed=np.zeros(edges.size, np.uint8),
+        mixed=mixed.ravel(),
     )
 
 
@@ -98,7 +116,7 @@ def number_code(bins: Bins, attribute: int, value: float, lowest: int, highest: 
 
 @inlined
 def coded_value(cells: Cells, bins: Bins, attribute: int, row: int, code: int) -> float:
-    """A row's number. Where its bin holds one value only, this saves a read of the table."""
+    """A row's value. Where its bin holds one value only, this saves a read of the table."""
     if bins.mixed[attribute * CODES + code]:
         return cell(cells, row, attribute)
     return bins.edges[attribute * CODES + code]

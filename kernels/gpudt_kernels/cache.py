@@ -10,6 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 logger = logging.getLogger("gpudt")
+LAST_TO_COMPILE = {"cpu": "*split_level*", "cuda": "partition*"}
 
 
 @cache
@@ -25,7 +26,7 @@ def folder() -> Path:
 @cache
 def holds(device: str, training: bool) -> bool:
     """Whether an earlier process compiled the kernels that grow trees, or those that predict."""
-    return any((folder() / device).rglob("*choose*" if training else "*descend*"))
+    return any((folder() / device).rglob(LAST_TO_COMPILE[device] if training else "*descend*"))
 
 
 @cache

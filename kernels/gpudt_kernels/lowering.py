@@ -43,9 +43,29 @@ class _LinkOnly(codegen.JITCodeLibrary):  # type: ignore[misc]
 
 
 class _HelperCompiler(compiler.Compiler):  # type: ignore[misc]
+    library = _LinkOnly
+
     def compile_extra(self, function: Callable[..., Any]) -> Any:
-        self.state.library = _LinkOnly(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library = self.library(self.state.targetctx.codegen(), function.__qualname__)
         return super().compile_extra(function)
+
+
+class _Whole(codegen.JITCodeLibrary):  # type: ignore[misc]
+    """A kernel's code. Once its helpers are private, LLVM drops the arguments they do not use."""
+
+    def __init__(self, *args: Any) -> None:
+        super().__init__(*args)
+        self.enable_object_caching()
+
+    def _optimize_final_module(self) -> None:
+        for function in self._final_module.functions:
+            if function.linkage.name == "linkonce_odr" and "NRT" not in function.name:
+                function.linkage = "internal"
+        super()._optimize_final_module()
+
+
+class KernelCompiler(_HelperCompiler):
+    library = _Whole
 
 
 def _register(function: Callable[..., Any], body: Callable[..., Any], inline: bool) -> None:

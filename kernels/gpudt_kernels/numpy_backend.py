@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gpudt_kernels.arrays import F64, I32, I64, Array, Flags, offsets, portions, ranges
+from gpudt_kernels.describing import describe_all
 from gpudt_kernels.protocol import (
     NONE,
     NUMERIC,
@@ -82,12 +83,18 @@ class NumpyGrower:
     def _level(self, nodes: Nodes) -> Level:
         return Level(self.rules, self.backend.cells, self.targets, nodes, self.rows)
 
-    def extremes(self, nodes: Nodes) -> tuple[F64, F64]:
+    def describe(self, nodes: Nodes) -> None:
+        describe_all(self.rules, nodes, self._tally, self._extremes)
+
+    def grow_out(self, nodes: Nodes, growing: Flags, levels: int) -> None:
+        """Whole-array steps need a level at a time."""
+
+    def _extremes(self, nodes: Nodes) -> tuple[F64, F64]:
         targets = self.targets.numbers[self.rows[ranges(nodes.start, nodes.size)]]
         starts = offsets(nodes.size)[:-1]
         return np.minimum.reduceat(targets, starts), np.maximum.reduceat(targets, starts)
 
-    def tally(self, nodes: Nodes) -> I64:
+    def _tally(self, nodes: Nodes) -> I64:
         level, n = self._level(nodes), len(nodes.size)
         node, rows = np.repeat(np.arange(n), nodes.size), self.rows[ranges(nodes.start, nodes.size)]
         totals = list(sum_channels(np, level, node, rows, node, n))

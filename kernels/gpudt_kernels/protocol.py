@@ -7,7 +7,7 @@ annotated type: the annotations are the kernels' signatures.
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from gpudt_kernels.arrays import F32, F64, I32, I64, U16, Array, Flags
+from gpudt_kernels.arrays import F32, F64, I32, I64, U8, U16, Array, Flags
 
 ENTROPY, GINI, CHI2, SQUARES = range(4)
 NUMERIC = -1  # in `Cells.n_categories`
@@ -43,8 +43,10 @@ class Rules(NamedTuple):
 
     criterion: int
     by_ratio: int  # choose among attributes by gain ratio
+    adjusted: int  # charge splits for their categories
     multiway: int
     min_leaf: int
+    min_split: int
     weighted: int
     n_classes: int
     width: int  # channels in a bin
@@ -56,18 +58,23 @@ class Rules(NamedTuple):
 
 
 class Nodes(NamedTuple):
-    """One level of every tree in a batch. A node is a range of the back end's row list."""
+    """One level of every tree in a batch. A node is a range of the back end's row list.
+
+    `Grower.describe` fills in the fields from `totals` on.
+    """
 
     start: I64
     size: I64
     tree: I64
     parent: I64  # position in the level above; siblings are consecutive
     units: F64  # [tree, class] whole units per unit of row weight
+    heaviest: F64  # [tree] the most units that a row has
     totals: I64  # [node, stride]
     centre: F64  # regression sums (target - centre) * scale
     scale: F64
     span: F64  # the range of those scaled targets
     bit: F64  # what adjusted gain charges for one bit; 0 for other criteria
+    splittable: U8  # whether it is impure and has rows enough
 
 
 class Splits(NamedTuple):
@@ -102,14 +109,14 @@ class Forest(NamedTuple):
 class Grower(Protocol):
     """The row lists of one batch of trees."""
 
-    def extremes(self, nodes: Nodes) -> tuple[F64, F64]:
-        """The least and the greatest regression target of each node."""
-
-    def tally(self, nodes: Nodes) -> I64:
-        """[node, stride] the channels summed over each node's rows."""
+    def describe(self, nodes: Nodes) -> None:
+        """Sum up each node's rows, in place."""
 
     def split(self, nodes: Nodes, growing: Flags) -> Splits:
         """Find the best split of each growing node and sort its rows into its children."""
+
+    def grow_out(self, nodes: Nodes, growing: Flags, levels: int) -> tuple[Nodes, Splits] | None:
+        """These nodes and up to `levels` below them, breadth first, if one step is quicker."""
 
 
 class Backend(Protocol):

@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gpudt_kernels.arrays import F64, I32, I64, offsets, ranges, to_host
+from gpudt_kernels.arrays import F64, I32, I64, Flags, offsets, ranges, to_host
 from gpudt_kernels.bins import CODES, Bins, coded_value
 from gpudt_kernels.portable import (
     at,
@@ -24,10 +24,7 @@ from gpudt_kernels.search import Cut, n_sides, order_categories
 
 
 class Choices(NamedTuple):
-    """The splits of a level, as kernels write them.
-
-    A node has no more categories or children than rows, so its lists lie at its rows' positions.
-    """
+    """The splits of a level, as kernels write them."""
 
     attribute: I64  # [node]
     missing: I64  # [node]
@@ -36,12 +33,15 @@ class Choices(NamedTuple):
     below: I64  # [node] `ordered` bits, for atomic maximum
     above: I64  # [node] likewise, of minus the value
     value: F64  # [node] numbers up to this go left
-    category: I32  # [row position]
-    category_branch: I32  # [row position]
-    cursor: I32  # [row position] where each child's next row goes, from the node's start
+    first: I64  # [node + 1] where its entries in the lists below start
+    category: I32
+    category_branch: I32
+    cursor: I32  # where each child's next row goes, from the node's start
+    longest: int  # no node lists more categories or children, nor more than it has rows
 
 
-PER_NODE = 7
+LOWEST = ordered(bits(-np.inf))
+BLANK = np.array([NONE, NONE, 0, 0, LOWEST, LOWEST, 0])[:, None]  # the first fields of `Choices`
 
 
 class Window(NamedTuple):
@@ -56,29 +56,32 @@ class Window(NamedTuple):
 class Chooser:
     """The host's side of `Choices`, for one batch."""
 
-    def __init__(self, xp: Any, n_rows: int, categorical: bool) -> None:
-        self.xp = xp
-        self.lists = [
-            xp.empty(n_rows * needed, np.int32) for needed in (categorical, categorical, 1)
-        ]
-        lowest = ordered(bits(-np.inf))
-        self.blank = xp.asarray(np.array([NONE, NONE, 0, 0, lowest, lowest, 0])[:, None])
+    def __init__(self, xp: Any, most_categories: int) -> None:
+        self.xp, self.longest = xp, max(most_categories + 1, 2)
+        self.blank = xp.asarray(BLANK)
 
-    def start(self, n_nodes: int) -> Choices:
-        self.table = self.xp.empty((PER_NODE, n_nodes), np.int64)
+    def start(self, nodes: Nodes, growing: Flags, n_later: int = 0) -> Choices:
+        """`n_later` leaves room for so many more nodes, whose kernel then extends `first`."""
+        xp, n = self.xp, len(growing)
+        self.first = np.empty(n + n_later + 1, np.int64)
+        self.first[: n + 1] = offsets(np.minimum(nodes.size, self.longest) * growing)
+        self.table = xp.empty((len(BLANK), n + n_later), np.int64)
         self.table[:] = self.blank
-        return Choices._make([*self.table[:-1], self.table[-1].view(np.float64), *self.lists])
+        self.lists = xp.empty((3, self.first[n] + n_later * self.longest), np.int32)
+        per_node = (*self.table[:-1], self.table[-1].view(np.float64), xp.asarray(self.first))
+        return Choices._make((*per_node, *self.lists, self.longest))
 
-    def finish(self, nodes: Nodes) -> Splits:
-        attribute, missing, n_children, n_categories, below, above, value = to_host(self.table)
+    def finish(self, n_nodes: int) -> Splits:
+        table, starts = to_host(self.table)[:, :n_nodes], self.first[:n_nodes]
+        attribute, missing, n_children, n_categories, below, above, value = table
         category, category_branch, cursor = self.lists
-        ends = to_host(cursor[self.xp.asarray(ranges(nodes.start, n_children))]).astype(np.int64)
+        ends = to_host(cursor[self.xp.asarray(ranges(starts, n_children))]).astype(np.int64)
         sizes, first = ends.copy(), offsets(n_children[n_children > 0])[:-1]
         sizes[1:] -= ends[:-1]
         sizes[first] = ends[first]
         listed = [np.empty(0, np.int32)] * 2
         if n_categories.any():
-            positions = self.xp.asarray(ranges(nodes.start, n_categories))
+            positions = self.xp.asarray(ranges(starts, n_categories))
             listed = [to_host(category[positions]), to_host(category_branch[positions])]
         above = np.where(from_bits(value) == np.inf, np.nan, -from_bits(ordered(above)))
         below = from_bits(ordered(below))
@@ -88,17 +91,15 @@ class Chooser:
 
 
 @inlined
-def choose_binary(level: Level, node: int, attribute: int, cut: Cut, choices: Choices) -> None:
-    start = level.nodes.start[node]
+def choose_binary(node: int, attribute: int, cut: Cut, choices: Choices) -> None:
+    start = choices.first[node]
     choices.attribute[node], choices.n_children[node], choices.value[node] = attribute, 2, cut.value
     choices.cursor[start], choices.cursor[start + 1] = 0, whole(cut.left_rows)
-    if cut.missing_left:
-        choices.missing[node] = 0
+    choices.missing[node] = whole(cut.missing)
 
 
 @portable
 def choose_categories(
-    level: Level,
     node: int,
     s: Scorer,
     attribute: int,
@@ -108,9 +109,9 @@ def choose_categories(
     choices: Choices,
 ) -> None:
     """Record the split of the `k` categories listed in `scratch`."""
-    start, any_missing = level.nodes.start[node], n_sides(s, scratch.stats) - 1
+    start, any_missing = choices.first[node], n_sides(s, scratch.stats) - 1
     choices.n_categories[node] = k
-    choose_binary(level, node, attribute, cut, choices)
+    choose_binary(node, attribute, cut, choices)
     for j in range(k):
         choices.category[start + j] = scratch.categories[j]
     if s.rules.multiway:
@@ -125,8 +126,6 @@ def choose_categories(
         order_categories(s, k, whole(cut.order), scratch)
         for j in range(k):
             choices.category_branch[start + scratch.items[j]] = j >= cut.value
-        if any_missing:
-            choices.missing[node] = 1 - whole(cut.missing_left)
 
 
 @inlined
@@ -155,7 +154,7 @@ def listed_branch(
 def category_branch(level: Level, node: int, choices: Choices, row: int) -> int:
     """The branch of a row, by its cell: for attributes with too many categories to have codes."""
     value = cell(level.cells, row, choices.attribute[node])
-    start, k = level.nodes.start[node], choices.n_categories[node]
+    start, k = choices.first[node], choices.n_categories[node]
     return listed_branch(
         choices.category, choices.category_branch, start, k, value, choices.missing[node]
     )

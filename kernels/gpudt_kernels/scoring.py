@@ -57,8 +57,10 @@ def make_rules(
     n_classes: int,
     *,
     by_ratio: bool = False,
+    adjusted: bool = False,
     multiway: bool = False,
     min_leaf: int = 1,
+    min_split: int = 2,
     weighted: bool = False,
 ) -> Rules:
     regression = criterion == SQUARES
@@ -67,8 +69,10 @@ def make_rules(
     return Rules(
         criterion=criterion,
         by_ratio=int(by_ratio),
+        adjusted=int(adjusted),
         multiway=int(multiway),
         min_leaf=min_leaf,
+        min_split=max(min_split, 2 * min_leaf),
         weighted=int(weighted),
         n_classes=n_classes,
         width=width,

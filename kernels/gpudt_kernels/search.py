@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpudt_kernels.arrays import F64, I32, I64, U8, Array
+from gpudt_kernels.arrays import F64, I32, I64, Array
+from gpudt_kernels.bins import Bins, Histogram, coded_value
 from gpudt_kernels.portable import (
     at,
     inlined,
@@ -22,7 +23,7 @@ from gpudt_kernels.portable import (
     whole,
 )
 from gpudt_kernels.protocol import ENTROPY, NONE, NUMERIC, SQUARES, Rules
-from gpudt_kernels.rows import Level, Scratch, add_row, cell, copy, fill, sort
+from gpudt_kernels.rows import Level, Scratch, add_row, copy, fill, sort
 from gpudt_kernels.scoring import (
     Scorer,
     bound,
@@ -47,27 +48,16 @@ class Cut(NamedTuple):
     spread: float  # the split entropy, if gain ratio needs it
     order: float  # the class by whose share the categories were ordered
     value: float  # values up to this go left; for categories, how many go left
-    missing_left: float
+    missing: float  # the branch of missing values, or NONE if there are none
     left_rows: float
 
 
 CUT = len(Cut._fields)
 
 
-class Histogram(NamedTuple):
-    """One attribute's histogram at one node. Its bins merge `1 << shift` of the table's."""
-
-    slots: I64  # [1 + bin, width]
-    n_bins: int
-    n_codes: int
-    shift: int
-    edges: F64  # [code] the greatest value of each of the table's bins
-    mixed: U8  # [code] whether that bin holds any other value
-
-
 @inlined
 def no_cut() -> Cut:
-    return Cut(-np.inf, 0.0, 0.0, 0.0, 0.0, 0.0)
+    return Cut(-np.inf, 0.0, 0.0, 0.0, -1.0, 0.0)
 
 
 @inlined
@@ -91,7 +81,7 @@ def better(cut: Cut, other: Cut) -> Cut:
         return cut if cut.order < other.order else other
     if cut.value != other.value:
         return cut if cut.value < other.value else other
-    return cut if cut.missing_left < other.missing_left else other
+    return cut if cut.missing > other.missing else other
 
 
 @inlined
@@ -117,8 +107,9 @@ def offer(
     spread = 0.0
     if s.rules.by_ratio:
         spread = split_entropy(s, weight_of(s, left) - weight_of(s, less))
+    missing = 0 if side else 1 if rows_of(s, less) > 0 else NONE
     return better(
-        Cut(settle(s, score), spread, real(order), value, real(side), real(left_rows)), best
+        Cut(settle(s, score), spread, real(order), value, real(missing), real(left_rows)), best
     )
 
 
@@ -219,12 +210,15 @@ def scan_sorted(
 
 
 @portable
-def sort_rows(level: Level, node: int, s: Scorer, attribute: int, scratch: Scratch) -> int:
+def sort_rows(
+    level: Level, bins: Bins, node: int, s: Scorer, attribute: int, scratch: Scratch
+) -> int:
     """Sort the node's rows that have a value into `scratch`, and tally the others there."""
     rows, n = at(level.rows, level.nodes.start[node]), 0
     fill(scratch.stats, s.width, 0)
     for i in range(s.rows):
-        value = cell(level.cells, rows[i], attribute)
+        code = whole(bins.by_row[whole(rows[i]) * bins.row_bytes + attribute])
+        value = coded_value(level.cells, bins, attribute, rows[i], code)
         if value == value:
             scratch.keys[n], scratch.items[n] = value, rows[i]
             n += 1
@@ -235,10 +229,12 @@ def sort_rows(level: Level, node: int, s: Scorer, attribute: int, scratch: Scrat
 
 
 @portable
-def categories_of_rows(level: Level, node: int, s: Scorer, attribute: int, scratch: Scratch) -> int:
+def categories_of_rows(
+    level: Level, bins: Bins, node: int, s: Scorer, attribute: int, scratch: Scratch
+) -> int:
     """List the categories present and their channels in `scratch`; return how many."""
     k = 0
-    for i in range(sort_rows(level, node, s, attribute, scratch)):
+    for i in range(sort_rows(level, bins, node, s, attribute, scratch)):
         if i == 0 or scratch.keys[i] != scratch.keys[i - 1]:
             scratch.categories[k] = whole(scratch.keys[i])
             k += 1
@@ -296,7 +292,7 @@ def scan_categories(s: Scorer, k: int, floor: float, scratch: Scratch) -> Cut:
             part, size = branch_terms(s, stats)
             parts, sizes = parts + part, sizes + size
         score, spread = multiway_gain(s, parts, sizes)
-        return Cut(score - subset_charge(s, k + sides - 1), spread, 0.0, 0.0, 0.0, 0.0)
+        return Cut(score - subset_charge(s, k + sides - 1), spread, 0.0, 0.0, -1.0, 0.0)
     charge, earlier = subset_charge(s, k), 0
     # A floor of 0 may be one that no split has reached, and a charged score can lie below it.
     floor = floor + charge if floor > 0 else 0.0
@@ -316,19 +312,19 @@ def scan_categories(s: Scorer, k: int, floor: float, scratch: Scratch) -> Cut:
                     scratch.running[c] += stats[c]
                 best = try_cut(s, best, floor, scratch.running, missing, sides, order, real(j + 1))
         earlier += s.totals[order] > 0
-    score, spread, by, value, missing_left, left_rows = best
-    return Cut(score - charge, spread, by, value, missing_left, left_rows)
+    score, spread, by, value, branch, left_rows = best
+    return Cut(score - charge, spread, by, value, branch, left_rows)
 
 
 @portable
 def search_rows(
-    level: Level, node: int, s: Scorer, attribute: int, floor: float, scratch: Scratch
+    level: Level, bins: Bins, node: int, s: Scorer, attribute: int, floor: float, scratch: Scratch
 ) -> Cut:
     """The best split without a histogram: for tiny nodes, and for very many categories."""
     if level.cells.n_categories[attribute] != NUMERIC:
-        k = categories_of_rows(level, node, s, attribute, scratch)
+        k = categories_of_rows(level, bins, node, s, attribute, scratch)
         return scan_categories(s, k, floor, scratch)
-    n = sort_rows(level, node, s, attribute, scratch)
+    n = sort_rows(level, bins, node, s, attribute, scratch)
     left, missing = scratch.running, scratch.stats
     copy(left, missing, s.width)
     best = scan_sorted(

@@ -1,10 +1,10 @@
 """Histograms kept from one level to the next, so that the larger child's comes by subtraction."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gpudt_kernels.arrays import I64, Flags
+from gpudt_kernels.arrays import I64, Array, Flags
 from gpudt_kernels.protocol import NONE, SQUARES, Nodes, Rules
 
 
@@ -23,9 +23,8 @@ def can_inherit(rules: Rules) -> bool:
 
 
 class Shelf:
-    def __init__(self, xp: Any, n_places: int, size: int) -> None:
-        self.n_places, self.size = n_places, size
-        self.histograms = xp.empty(n_places * size, np.int64)
+    def __init__(self, histograms: Array, size: int) -> None:
+        self.histograms, self.size, self.n_places = histograms, size, len(histograms) // size
         self.place: I64 | None = None
 
     def arrange(self, nodes: Nodes, growing: Flags, wanted: Flags, inherit: bool) -> Placing:

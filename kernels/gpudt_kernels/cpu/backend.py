@@ -7,10 +7,11 @@ import numpy as np
 
 from gpudt_kernels import cache
 from gpudt_kernels.arrays import F64, I32, I64, Array, offsets
-from gpudt_kernels.bins import CODES, Bins, plan_bins
-from gpudt_kernels.cpu import passes
-from gpudt_kernels.cpu.grower import CpuGrower, Shared
-from gpudt_kernels.cpu.runtime import run
+from gpudt_kernels.bins import Bins, plan_bins
+from gpudt_kernels.cpu import encoding, passes
+from gpudt_kernels.cpu.grower import CpuGrower
+from gpudt_kernels.cpu.memory import Shared
+from gpudt_kernels.cpu.runtime import private, run
 from gpudt_kernels.protocol import Cells, Forest, Rules, Targets
 
 BATCH_ROWS = 2_000_000
@@ -25,15 +26,18 @@ class CpuBackend:
     @cached_property
     def bins(self) -> Bins:
         cells, bins = self.cells, plan_bins(np, self.cells)
-        size = cells.n_rows * cells.n_attributes
-        hints = _hints(bins, min(max(cells.n_rows // 32, 1), 4096))
-        run(
-            passes.encode,
-            _blocks(cells.n_rows),
-            3 * size,
-            (cells, bins, *hints),
-            range(self.threads),
-        )
+        n, threads = cells.n_attributes, range(self.threads)
+        n_parts = min(cells.n_rows, encoding.MOST_PARTS)
+        (centre, core), (shift, origin) = np.empty((2, n)), np.empty((2, n), np.int64)
+        least = np.empty(n * (n_parts + 1), np.uint8)
+        hints = encoding.Hints(centre, core, shift, origin, least, n_parts)
+        run(encoding.make_hints, n, len(least), (bins, hints), threads)
+        n_blocks = -(-cells.n_rows // encoding.BLOCK)
+        blocks = [
+            encoding.Block(private(encoding.BLOCK, np.float64), private(encoding.BLOCK))
+            for _ in threads
+        ]
+        run(encoding.encode, n_blocks, 3 * cells.n_rows * n, (cells, bins, hints), blocks)
         return bins
 
     @property
@@ -54,7 +58,7 @@ class CpuBackend:
         rows = np.concatenate(samples, dtype=np.int32)
         stops = np.empty(len(rows), np.int32)
         args = (forest, self.cells, roots, offsets(sizes)[1:], len(roots), rows, stops)
-        lanes = [np.empty(passes.ABREAST + 16, np.int64) for _ in range(self.threads)]
+        lanes = [private(passes.ABREAST) for _ in range(self.threads)]
         run(passes.descend, _blocks(len(rows)), 40 * len(rows), args, lanes)
         if roots.any():
             stops -= np.repeat(roots.astype(np.int32), sizes)
@@ -69,23 +73,3 @@ class CpuBackend:
 
 def _blocks(n: int) -> int:
     return -(-n // passes.BLOCK)
-
-
-def _hints(bins: Bins, n: int) -> tuple[F64, F64, Array, int]:
-    """Cut each attribute's range into `n` even parts, and note the codes that each can hold."""
-    edges = bins.edges.reshape(-1, CODES)[:, 1:]
-    finite = np.isfinite(edges)
-    with np.errstate(all="ignore"):
-        origin = np.where(finite, edges, np.inf).min(axis=1)
-        density = (n - 2) / (np.where(finite, edges, -np.inf).max(axis=1) - origin)
-        usable = (density > 0) & np.isfinite(density)
-        origin, density = np.where(usable, origin, 0), np.where(usable, density, 0)
-        # The kernel's own monotone formula, so a part's values lie above all earlier parts' edges.
-        part = np.fmin(np.fmax((edges - origin[:, None]) * density[:, None], 0), n - 1).astype(
-            np.int64
-        )
-    cells = (np.arange(len(edges))[:, None] * (n + 1) + part + 1)[
-        np.arange(1, CODES) < bins.n_bins[:, None]
-    ]
-    earlier = np.bincount(cells, minlength=len(edges) * (n + 1)).reshape(-1, n + 1).cumsum(axis=1)
-    return origin, density, (earlier + 1).astype(np.uint8).ravel(), n

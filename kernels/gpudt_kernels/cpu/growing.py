@@ -1,7 +1,6 @@
-"""The CPU kernels of one level.
+"""The CPU kernel of one level. Its three steps are one kernel so that their code compiles once.
 
-Large nodes keep their histograms on the shelf, and threads share out their attributes. A small
-node is one thread's task from count to partition, while its rows are in that thread's cache.
+Large nodes keep their histograms on the shelf; small ones are counted afresh in the last step.
 """
 
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from gpudt_kernels.cpu.histograms import (
     lay_out,
 )
 from gpudt_kernels.cpu.partition import partition_categories, partition_numbers
+from gpudt_kernels.cpu.queue import Queue, add_children
 from gpudt_kernels.cpu.searching import Findings, needs_refining, refine, scan
 from gpudt_kernels.portable import (
     at,
@@ -51,6 +51,7 @@ from gpudt_kernels.search import (
 from gpudt_kernels.shelf import Placing
 
 TINY = 8  # rows; such a node is sorted, not counted
+SCAN, REFINE, SPLIT, STEPS = range(4)
 
 
 class Work(NamedTuple):
@@ -70,12 +71,14 @@ class Work(NamedTuple):
 class Shelved(NamedTuple):
     """The histograms on the shelf, and the findings for each, by place."""
 
-    placing: Placing
+    placing: Placing  # `searched` has each counted node and then its heir, or NONE for either
     slots: I64
     reach: F64
     found: Findings
+    bands: I64
+    n_bands: int
     whole_table: I64  # its histogram
-    by_omission: I64  # [node] 1 for a root that is quicker counted by the rows it lacks
+    nearly_all: int  # rows; a root with so many is quicker counted by those it lacks
 
 
 @inlined
@@ -131,23 +134,16 @@ def list_omitted(rows: I32, n_rows: int, n_in_table: int, omitted: I32) -> bool:
     return True
 
 
-def scan_shelved(
-    task: int,
-    level: Level,
-    bins: Bins,
-    shelved: Shelved,
-    growing: I64,
-    bands: I64,
-    n_bands: int,
-    work: Work,
-) -> None:
-    """A task is one band of a counted node, and of the sibling that is subtracted from."""
-    node, heir = shelved.placing.counted[task // n_bands], shelved.placing.heir[task // n_bands]
-    first, stop = bands[task % n_bands], bands[task % n_bands + 1]
+@inlined
+def scan_shelved(level: Level, bins: Bins, shelved: Shelved, item: int, work: Work) -> None:
+    """An item is one band of a counted node, and of the sibling that is subtracted from."""
+    index, band_index = item // shelved.n_bands, item % shelved.n_bands
+    node, heir = shelved.placing.counted[index], shelved.placing.heir[index]
+    first, stop = shelved.bands[band_index], shelved.bands[band_index + 1]
     own = shelved_band(level, bins, shelved, node, first, stop, work)
     size = (bins.first_slot[stop] - bins.first_slot[first]) * level.rules.width
     rows, n_rows = at(level.rows, level.nodes.start[node]), level.nodes.size[node]
-    by_omission = shelved.by_omission[node] and list_omitted(
+    by_omission = 0 < shelved.nearly_all <= n_rows <= level.cells.n_rows and list_omitted(
         rows, n_rows, level.cells.n_rows, work.scratch.items
     )
     if by_omission:
@@ -161,23 +157,20 @@ def scan_shelved(
         rest = shelved_band(level, bins, shelved, heir, first, stop, work).slots
         for j in range(size):
             rest[j] -= own.slots[j]
-    for one in (heir, node):
-        if one != NONE and growing[one]:
+    for one in (shelved.placing.searched[2 * index + 1], shelved.placing.searched[2 * index]):
+        if one != NONE:
             band = shelved_band(level, bins, shelved, one, first, stop, work)
             found = shelved_findings(level, shelved, one)
             scan(level, bins, one, node_scorer(level, one), band, found, work.scratch)
 
 
-def refine_shelved(
-    task: int,
-    level: Level,
-    bins: Bins,
-    shelved: Shelved,
-    work: Work,
-) -> None:
-    """A task is one attribute of a node."""
+@inlined
+def refine_shelved(level: Level, bins: Bins, shelved: Shelved, item: int, work: Work) -> None:
+    """An item is one attribute of a searched node."""
     n_attributes = level.cells.n_attributes
-    node, a = shelved.placing.searched[task // n_attributes], task % n_attributes
+    node, a = shelved.placing.searched[item // n_attributes], item % n_attributes
+    if node == NONE:
+        return
     found = shelved_findings(level, shelved, node)
     if found.highest[a] >= 0:
         s = node_scorer(level, node)
@@ -206,7 +199,7 @@ def compact_scorer(level: Level, node: int, work: Work) -> Scorer:
 
 
 @inlined
-def search_tiny(level: Level, node: int, s: Scorer, work: Work) -> None:
+def search_tiny(level: Level, bins: Bins, node: int, s: Scorer, work: Work) -> None:
     # Once a split parts the classes, or the only two rows, no later attribute can beat it.
     perfect = np.inf
     if s.n_classes == 2 and s.rules.criterion != SQUARES:
@@ -216,7 +209,7 @@ def search_tiny(level: Level, node: int, s: Scorer, work: Work) -> None:
     for a in range(level.cells.n_attributes):
         cut = no_cut()
         if best < perfect:
-            cut = search_rows(level, node, s, a, floor_of(s.rules, best, 0.0), work.scratch)
+            cut = search_rows(level, bins, node, s, a, floor_of(s.rules, best, 0.0), work.scratch)
         store_cut(work.found.cuts, a, cut)
         best = larger(best, cut.score)
 
@@ -246,44 +239,71 @@ def search_small(level: Level, bins: Bins, bands: I64, node: int, s: Scorer, wor
         b += 1
 
 
-def choose_and_partition(
-    task: int,
+@inlined
+def split_node(
     level: Level,
     bins: Bins,
     shelved: Shelved,
-    tasks: I64,
-    order: I64,
     bands: I64,
+    node: int,
     choices: Choices,
     out: I32,
     work: Work,
 ) -> None:
-    """A task is a run of the nodes listed in `order`."""
-    for position in range(tasks[task], tasks[task + 1]):
-        node = order[position]
-        on_shelf = shelved.placing.place[node] != NONE
-        s = node_scorer(level, node) if on_shelf else compact_scorer(level, node, work)
-        cuts = work.found.cuts
+    on_shelf = shelved.placing.place[node] != NONE
+    s = node_scorer(level, node) if on_shelf else compact_scorer(level, node, work)
+    cuts = work.found.cuts
+    if on_shelf:
+        cuts = shelved_findings(level, shelved, node).cuts
+    elif s.rows <= TINY:
+        search_tiny(level, bins, node, s, work)
+    else:
+        search_small(level, bins, bands, node, s, work)
+    a = pick(s.rules.by_ratio, cuts, level.cells.n_attributes)
+    if a == NONE:
+        return
+    codes, step = at(bins.by_row, a), bins.row_bytes  # counting has just read a small node's
+    if on_shelf:
+        codes, step = at(bins.by_column, a * level.cells.n_rows), 1
+    if level.cells.n_categories[a] == NUMERIC:
+        choose_binary(node, a, load_cut(cuts, a), choices)
+        partition_numbers(level, bins, node, codes, step, choices, out)
+        return
+    if bins.n_bins[a]:
         if on_shelf:
-            cuts = shelved_findings(level, shelved, node).cuts
-        elif s.rows <= TINY:
-            search_tiny(level, node, s, work)
+            band = shelved_band(level, bins, shelved, node, a, a + 1, work)
         else:
-            search_small(level, bins, bands, node, s, work)
-        a = pick(s.rules.by_ratio, cuts, level.cells.n_attributes)
-        if a == NONE:
-            continue
-        if level.cells.n_categories[a] == NUMERIC:
-            choose_binary(level, node, a, load_cut(cuts, a), choices)
-            partition_numbers(level, bins, node, choices, out, work.scratch.items)
-            continue
-        if bins.n_bins[a]:
-            if on_shelf:
-                band = shelved_band(level, bins, shelved, node, a, a + 1, work)
-            else:
-                band = counted_band(level, bins, node, s, a, a + 1, work)
-            k = categories_of_bins(s, histogram_in(bins, s, band, a), work.scratch)
-        else:
-            k = categories_of_rows(level, node, s, a, work.scratch)
-        choose_categories(level, node, s, a, load_cut(cuts, a), k, work.scratch, choices)
-        partition_categories(level, bins, node, choices, out, work.scratch.items, work.cursor)
+            band = counted_band(level, bins, node, s, a, a + 1, work)
+        k = categories_of_bins(s, histogram_in(bins, s, band, a), work.scratch)
+    else:
+        k = categories_of_rows(level, bins, node, s, a, work.scratch)
+    choose_categories(node, s, a, load_cut(cuts, a), k, work.scratch, choices)
+    partition_categories(level, bins, node, codes, step, choices, out, work.cursor)
+
+
+def split_level(
+    task: int,
+    tasks: I64,
+    level: Level,
+    shelved: Shelved,
+    queue: Queue,
+    choices: Choices,
+    bins: Bins,
+    bands: I64,
+    out: I32,
+    work: Work,
+) -> None:
+    """`tasks` [task + 1, step] is where each task's items start in each of the three steps."""
+    first, after = at(tasks, task * STEPS), at(tasks, (task + 1) * STEPS)
+    for item in range(first[SCAN], after[SCAN]):
+        scan_shelved(level, bins, shelved, item, work)
+    for item in range(first[REFINE], after[REFINE]):
+        refine_shelved(level, bins, shelved, item, work)
+    position, stop = first[SPLIT], after[SPLIT]
+    while position < stop:
+        node = queue.order[position]
+        if node != NONE:
+            split_node(level, bins, shelved, bands, node, choices, out, work)
+        if queue.levels and choices.n_children[node]:
+            stop = add_children(level, node, choices, out, queue, stop, work.totals)
+        position += 1

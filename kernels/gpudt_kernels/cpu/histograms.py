@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from gpudt_kernels.arrays import F64, I32, I64, U8, U16
-from gpudt_kernels.bins import CODES, Bins, histogram_of
+from gpudt_kernels.arrays import F64, I32, I64, U8, U16, Array
+from gpudt_kernels.bins import CODES, Bins, Histogram, histogram_of
 from gpudt_kernels.cpu.lanes import LANES, find_slots, widen_range
 from gpudt_kernels.portable import at, inlined, larger, portable, prefetch, smaller, whole
 from gpudt_kernels.protocol import NUMERIC, SQUARES
@@ -14,11 +14,8 @@ from gpudt_kernels.rows import (
     fill,
 )
 from gpudt_kernels.scoring import Scorer
-from gpudt_kernels.search import (
-    Histogram,
-)
 
-AHEAD = 32  # rows between a prefetch and its use
+AHEAD = 64  # rows between a prefetch and its use
 RUN = 8  # rows whose slots are found before any is counted
 FLUSH = 65528  # rows that 16-bit counters can take
 
@@ -110,7 +107,9 @@ def count(
     n_lanes, size = band.stop - band.first, slot_of(band, band.stop) * width
     # Unweighted rows go to narrow counters, which keep a whole band in the first-level cache.
     narrow, targets = width == s.n_classes, level.targets
-    fill(slots, size, 0)
+    in_one_go = narrow and n_rows < FLUSH
+    if not in_one_go:
+        fill(slots, size, 0)
     for start in range(0, n_rows, RUN):
         n = smaller(RUN, n_rows - start)
         for i in range(n):
@@ -136,17 +135,28 @@ def count(
                 channel = s.channel[label]
                 for lane in range(n_lanes):
                     add(at(slots, found[lane]), s.n_classes, width, channel, amount, extra)
-        if narrow and (start + n == n_rows or (start + n) % FLUSH == 0):
+        if narrow and not in_one_go and (start + n == n_rows or (start + n) % FLUSH == 0):
             for j in range(size):
                 slots[j] += counters[j]
             fill(counters, size, 0)
+    if in_one_go:
+        accumulate(layout, n_lanes, width, counters, slots)
+        fill(counters, size, 0)
+    else:
+        accumulate(layout, n_lanes, width, slots, slots)
+
+
+@inlined
+def accumulate(layout: Layout, n_lanes: int, width: int, counts: Array, slots: I64) -> None:
     for lane in range(n_lanes):
         first, stop = layout.first_slot[lane] * width, layout.first_slot[lane + 1] * width
         if width == 2:
             zeros, ones = 0, 0
             for j in range(first, stop, 2):
-                zeros, ones = zeros + slots[j], ones + slots[j + 1]
+                zeros, ones = zeros + whole(counts[j]), ones + whole(counts[j + 1])
                 slots[j], slots[j + 1] = zeros, ones
         else:
+            for j in range(first, first + width):
+                slots[j] = counts[j]
             for j in range(first + width, stop):
-                slots[j] += slots[j - width]
+                slots[j] = slots[j - width] + whole(counts[j])

@@ -1,41 +1,14 @@
-"""The CPU kernels that pass over the table once: encoding, prediction, scoring given cuts."""
+"""The CPU kernels that pass over rows once: prediction, and scoring given cuts."""
 
-from gpudt_kernels.arrays import F64, I32, I64, U8
-from gpudt_kernels.bins import Bins, category_code, number_code
+from gpudt_kernels.arrays import F64, I32, I64
 from gpudt_kernels.forest import step_down
-from gpudt_kernels.portable import at, larger, smaller, whole
-from gpudt_kernels.protocol import NONE, NUMERIC, Cells, Forest, Rules
-from gpudt_kernels.rows import cell, first_at_least, prefetch_cell
+from gpudt_kernels.portable import at, smaller, whole
+from gpudt_kernels.protocol import NONE, Cells, Forest, Rules
+from gpudt_kernels.rows import first_at_least, prefetch_cell
 from gpudt_kernels.scoring import cut_score
 
 BLOCK = 1024  # rows in a task
 ABREAST = 32  # rows that descend side by side, so that their cache misses overlap
-
-
-def encode(
-    task: int,
-    cells: Cells,
-    bins: Bins,
-    origin: F64,
-    density: F64,
-    hints: U8,
-    n_hints: int,
-    _: int,
-) -> None:
-    """`hints[attribute, i]` is the least code in the i-th of evenly spaced ranges of values."""
-    first, stop = task * BLOCK, smaller((task + 1) * BLOCK, cells.n_rows)
-    for a in range(cells.n_attributes):
-        column, hint = at(bins.by_column, a * cells.n_rows), at(hints, a * (n_hints + 1))
-        numeric, start, scale = cells.n_categories[a] == NUMERIC, origin[a], density[a]
-        for row in range(first, stop):
-            value = cell(cells, row, a)
-            if numeric:
-                i = whole(smaller(larger((value - start) * scale, 0.0), n_hints - 1.0))
-                code = number_code(bins, a, value, whole(hint[i]), whole(hint[i + 1]))
-            else:
-                code = category_code(bins, a, value)
-            column[row] = code
-            bins.by_row[row * bins.row_bytes + a] = code
 
 
 def descend(

@@ -18,8 +18,8 @@ from numba import types
 from numba.extending import NativeValue, models, register_model, unbox
 
 from gpudt_kernels import cache as kernel_cache
-from gpudt_kernels.arrays import I64
-from gpudt_kernels.lowering import CHECKED, OPTIONS, register_functions, signature
+from gpudt_kernels.arrays import I64, Array
+from gpudt_kernels.lowering import CHECKED, OPTIONS, KernelCompiler, register_functions, signature
 from gpudt_kernels.portable import atomic_add, inlined
 
 # In histogram cells, about a nanosecond each.
@@ -72,7 +72,7 @@ def compiled_loop(loop: Callable[..., None]) -> Callable[..., None]:
 def _compile(function: Callable[..., None], arguments: tuple[Any, ...]) -> Callable[..., None]:
     with _compiling:
         register_functions()
-        dispatcher = numba.njit(nogil=True, **OPTIONS)(function)
+        dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **OPTIONS)(function)
         if CHECKED:
             return cast(Callable[..., None], dispatcher)
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(kernel_cache.folder() / "cpu")
@@ -99,6 +99,11 @@ def _after_fork() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_after_fork)
+
+
+def private(length: int, dtype: type = np.int64) -> Array:
+    """An empty array that shares no cache line with anything that another thread uses."""
+    return np.empty(length + 256, dtype)[128:]
 
 
 def run(

@@ -74,7 +74,7 @@ def scan(
         elif bins.n_bins[a]:
             cut = scan_categories(s, categories_of_bins(s, histogram, scratch), floor, scratch)
         else:
-            cut = search_rows(level, node, s, a, floor, scratch)
+            cut = search_rows(level, bins, node, s, a, floor, scratch)
         store_cut(found.cuts, a, cut)
         found.highest[a] = highest
         raise_floor(found, cut.score)
@@ -161,8 +161,11 @@ def refine(
         prefetch(codes, whole(rows[i + AHEAD]) * step)
         scratch.spare_items[n] = rows[i]  # kept only if it survives: a branch would mispredict
         n += cursor[(larger(whole(codes[whole(rows[i]) * step]), base) + bias) >> shift] >= 0
+    for i in range(smaller(n, AHEAD)):
+        prefetch_cell(level.cells, scratch.spare_items[i], attribute)
     for i in range(n):
-        row, soon = whole(scratch.spare_items[i]), whole(scratch.spare_items[i + AHEAD])
+        row = whole(scratch.spare_items[i])
+        soon = whole(scratch.spare_items[smaller(i + AHEAD, n - 1)])
         prefetch(codes, soon * step)
         prefetch_cell(level.cells, soon, attribute)
         code = whole(codes[row * step])

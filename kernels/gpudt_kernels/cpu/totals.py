@@ -1,58 +1,66 @@
-"""The CPU kernels that sum up each node of a level."""
+"""The CPU kernel that sums up each node of a level."""
 
-from gpudt_kernels.arrays import F64, I64
-from gpudt_kernels.cpu.histograms import (
-    AHEAD,
-)
-from gpudt_kernels.portable import (
-    at,
-    prefetch,
-    whole,
-)
+from gpudt_kernels.arrays import I64
+from gpudt_kernels.cpu.histograms import AHEAD
+from gpudt_kernels.describing import centre_near_mean, centre_on_least, conclude
+from gpudt_kernels.portable import at, inlined, larger, portable, prefetch, whole
 from gpudt_kernels.protocol import SQUARES
-from gpudt_kernels.rows import (
-    Level,
-    add,
-    contribution,
-    copy,
-    fill,
-    squares,
-    target_range,
-)
+from gpudt_kernels.rows import Level, add, contribution, copy, fill, squares, target_range
 
 
-def tally(task: int, level: Level, tasks: I64, totals: I64, own: I64) -> None:
-    """A task is a run of nodes. Sums build up in `own`, off other threads' cache lines."""
-    rules, targets = level.rules, level.targets
+def describe(task: int, level: Level, tasks: I64, own: I64) -> None:
+    """A task is a run of nodes."""
     for node in range(tasks[task], tasks[task + 1]):
-        rows, n_rows = at(level.rows, level.nodes.start[node]), level.nodes.size[node]
-        fill(own, rules.stride, 0)
-        if rules.criterion == SQUARES:
-            under, over, weight, squared = 0, 0, 0, 0
-            for i in range(n_rows):
-                prefetch(targets.numbers, rows[i + AHEAD])
-                side, amount, extra = contribution(level, node, rows[i])
-                under, over, weight = (
-                    under + (amount & (side - 1)),
-                    over + (amount & -side),
-                    weight + extra,
-                )
-                squared += squares(level, node, rows[i], amount)
-            own[rules.width - 1], own[rules.width] = n_rows, squared
-            own[0], own[1], own[2] = under, over, weight
-        elif rules.n_classes == rules.width == 2:
-            ones = 0
-            for i in range(n_rows):
-                ones += whole(targets.labels[rows[i]])
-            own[0], own[1] = n_rows - ones, ones
-        else:
-            for i in range(n_rows):
-                label, amount, extra = contribution(level, node, rows[i])
-                add(own, rules.n_classes, rules.width, label, amount, extra)
-        copy(at(totals, node * rules.stride), own, rules.stride)
+        describe_node(level, node, own)
 
 
-def extremes(task: int, level: Level, tasks: I64, least: F64, greatest: F64, _: int) -> None:
-    for node in range(tasks[task], tasks[task + 1]):
-        start = level.nodes.start[node]
-        least[node], greatest[node] = target_range(level, start, start + level.nodes.size[node], 1)
+@portable
+def describe_node(level: Level, node: int, own: I64) -> None:
+    """Sums build up in `own`, off other threads' cache lines."""
+    rules, nodes = level.rules, level.nodes
+    start, n_rows = nodes.start[node], nodes.size[node]
+    if rules.criterion == SQUARES:
+        least, greatest = target_range(level, start, start + n_rows, 1)
+        centre_on_least(nodes, node, least, greatest - least)
+        for turn in range(2):
+            if turn:
+                centre_near_mean(nodes, node, least, greatest - least, own)
+            tally_numbers(level, node, own)
+        weight, impure = own[2], least < greatest
+    else:
+        tally_classes(level, node, own)
+        weight, most = 0, 0
+        for c in range(rules.n_classes):
+            weight, most = weight + own[c], larger(most, own[c])
+        impure = most < weight
+    copy(at(nodes.totals, node * rules.stride), own, rules.stride)
+    conclude(rules, nodes, node, own, weight, impure)
+
+
+@inlined
+def tally_numbers(level: Level, node: int, totals: I64) -> None:
+    rows, n_rows = at(level.rows, level.nodes.start[node]), level.nodes.size[node]
+    under, over, weight, squared = 0, 0, 0, 0
+    for i in range(n_rows):
+        prefetch(level.targets.numbers, rows[i + AHEAD])
+        side, amount, extra = contribution(level, node, rows[i])
+        under, over = under + (amount & (side - 1)), over + (amount & -side)
+        weight, squared = weight + extra, squared + squares(level, node, rows[i], amount)
+    totals[level.rules.width - 1], totals[level.rules.width] = n_rows, squared
+    totals[0], totals[1], totals[2] = under, over, weight
+
+
+@inlined
+def tally_classes(level: Level, node: int, totals: I64) -> None:
+    rules, n_rows = level.rules, level.nodes.size[node]
+    rows = at(level.rows, level.nodes.start[node])
+    if rules.n_classes == rules.width == 2:
+        ones = 0
+        for i in range(n_rows):
+            ones += whole(level.targets.labels[rows[i]])
+        totals[0], totals[1] = n_rows - ones, ones
+        return
+    fill(totals, rules.stride, 0)
+    for i in range(n_rows):
+        label, amount, extra = contribution(level, node, rows[i])
+        add(totals, rules.n_classes, rules.width, label, amount, extra)

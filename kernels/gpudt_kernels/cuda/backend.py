@@ -16,6 +16,7 @@ from gpudt_kernels.cuda.partition import PER_THREAD, partition
 from gpudt_kernels.cuda.refining import refine
 from gpudt_kernels.cuda.searching import Pool, Round
 from gpudt_kernels.cuda.wide import choose_wide, search_wide
+from gpudt_kernels.describing import describe_all
 from gpudt_kernels.portable import bits, from_bits, ordered
 from gpudt_kernels.protocol import NUMERIC, Cells, Forest, Nodes, Rules, Splits, Targets
 from gpudt_kernels.routing import Choices, Chooser
@@ -108,7 +109,7 @@ class CudaGrower:
         )
         first_slot, n_bins = backend.planned.first_slot, backend.planned.n_bins
         categorical = backend.n_categories != NUMERIC
-        self.chooser = Chooser(self.xp, len(rows), bool(categorical.any()))
+        self.chooser = Chooser(self.xp, int(backend.n_categories.max()))
         self.wide = np.flatnonzero(n_bins == 0).tolist()
         self.most_categories = int((n_bins * categorical).max())
 
@@ -117,7 +118,8 @@ class CudaGrower:
         self.n_slots = int(first_slot[-1])
         place_bytes = self.n_slots * (8 * rules.width + 9) + self.cells.n_attributes * 8 * (CUT + 8)
         n_places = min(2 * (len(rows) // SMALL), max(self.budget // place_bytes, 1))
-        self.shelf = Shelf(self.xp, n_places, self.n_slots * rules.width)
+        size = self.n_slots * rules.width
+        self.shelf = Shelf(self.xp.empty(n_places * size, np.int64), size)
         self.pool = self._pool(len(rows) * self.cells.n_attributes, bool(categorical.any()))
 
         narrow = (
@@ -153,21 +155,27 @@ class CudaGrower:
         length = min(max(int(nodes.size[chosen].sum()) // ENOUGH_BLOCKS, least), most)
         return self.gpu.put(cut_pieces(nodes, chosen, length))
 
-    def extremes(self, nodes: Nodes) -> tuple[F64, F64]:
+    def describe(self, nodes: Nodes) -> None:
+        describe_all(self.rules, nodes, self._tally, self._extremes)
+
+    def grow_out(self, nodes: Nodes, growing: Flags, levels: int) -> None:
+        """The card is only busy with a whole level in hand."""
+
+    def _extremes(self, nodes: Nodes) -> tuple[F64, F64]:
         pieces = self._pieces(nodes, np.arange(len(nodes.size)), 4096, 1 << 16)
         found = self.xp.full((len(nodes.size), 2), ordered(bits(-np.inf)))
         self.gpu.launch(counting.extremes, len(pieces.node), self._level(nodes), pieces, found)
         least, greatest = from_bits(ordered(to_host(found))).T
         return -least, greatest
 
-    def tally(self, nodes: Nodes) -> I64:
+    def _tally(self, nodes: Nodes) -> I64:
         pieces = self._pieces(nodes, np.arange(len(nodes.size)), 4096, 1 << 15)
         totals = self.xp.zeros((len(nodes.size), self.rules.stride), np.int64)
         self.gpu.launch(counting.tally, len(pieces.node), self._level(nodes), pieces, totals)
         return np.asarray(to_host(totals))
 
     def split(self, nodes: Nodes, growing: Flags) -> Splits:
-        level, choices = self._level(nodes), self.chooser.start(len(growing))
+        level, choices = self._level(nodes), self.chooser.start(nodes, growing)
         windows = self.xp.zeros(2 * len(growing), np.int64)
         waiting, inherit = growing.copy(), can_inherit(self.rules)
         while True:
@@ -183,7 +191,9 @@ class CudaGrower:
             some = self._round(
                 *self.gpu.put((small[first : first + step], placing.place)), counted=False
             )
-            self._on_pool(searching.search_small, len(some.cuts) // CUT, level, some, self.pool)
+            self._on_pool(
+                searching.search_small, len(some.cuts) // CUT, level, self.bins, some, self.pool
+            )
             self._on_pool(
                 searching.choose,
                 len(some.node),
@@ -201,7 +211,7 @@ class CudaGrower:
             partition, len(pieces.node), level, self.bins, pieces, choices, windows, self.spare
         )
         self.rows, self.spare = self.spare, self.rows
-        return self.chooser.finish(nodes)
+        return self.chooser.finish(len(growing))
 
     def _round(self, node: Array, place: Array, counted: bool) -> Round:
         xp, n_pairs = self.xp, len(node) * self.cells.n_attributes

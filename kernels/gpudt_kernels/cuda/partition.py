@@ -26,22 +26,22 @@ def partition(
     piece, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
     node, first, end = pieces.node[piece], pieces.start[piece] + thread, pieces.stop[piece]
     attribute, start = choices.attribute[node], level.nodes.start[node]
+    listed = choices.first[node]
     if attribute == NONE:
         return
     if not bins.n_bins[attribute]:
         for i in range(first, end, threads):
             branch = category_branch(level, node, choices, level.rows[i])
-            out[start + atomic_add(choices.cursor, start + branch, 1)] = level.rows[i]
+            out[start + atomic_add(choices.cursor, listed + branch, 1)] = level.rows[i]
         return
     for j in range(thread, choices.n_children[node], threads):
         counts[j] = 0
-    for j in range(start + thread, start + choices.n_categories[node], threads):
+    for j in range(listed + thread, listed + choices.n_categories[node], threads):
         branch_of[choices.category[j] + 1] = choices.category_branch[j]
     cuda.syncthreads()
 
     numeric, value = level.cells.n_categories[attribute] == NUMERIC, choices.value[node]
     codes = at(bins.by_column, attribute * level.cells.n_rows)
-    if_missing = whole(choices.missing[node] != 0) if numeric else choices.missing[node]
     seen = Window(windows[2 * node], windows[2 * node + 1], -np.inf, np.inf)
     rows, branches = cuda.local.array(PER_THREAD, np.int32), cuda.local.array(PER_THREAD, np.int32)
     ranks = cuda.local.array(PER_THREAD, np.int32)
@@ -50,14 +50,12 @@ def partition(
         branches[k] = codes[rows[k]]
     for k in range(PER_THREAD):
         if first + k * threads < end:
-            code, branch = whole(branches[k]), if_missing
-            if code == 0:
-                choices.missing[node] = if_missing  # changes no other thread's `if_missing`
-            elif numeric:
+            code, branch = whole(branches[k]), choices.missing[node]
+            if code and numeric:
                 branch, seen = number_branch(
                     level.cells, bins, attribute, value, rows[k], code, seen
                 )
-            else:
+            elif code:
                 branch = whole(branch_of[code])
             branches[k], ranks[k] = branch, atomic_add(counts, branch, 1)
     if seen.below > -np.inf:
@@ -67,7 +65,7 @@ def partition(
     cuda.syncthreads()
 
     for j in range(thread, choices.n_children[node], threads):
-        counts[j] = atomic_add(choices.cursor, start + j, counts[j])
+        counts[j] = atomic_add(choices.cursor, listed + j, counts[j])
     cuda.syncthreads()
     for k in range(PER_THREAD):
         if first + k * threads < end:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from numba import cuda
 
 from gpudt_kernels.arrays import F64, I64
-from gpudt_kernels.bins import Bins, histogram_of
+from gpudt_kernels.bins import Bins, Histogram, histogram_of
 from gpudt_kernels.portable import at, atomic_max, bits, from_bits, inlined, whole
 from gpudt_kernels.protocol import NONE, NUMERIC
 from gpudt_kernels.routing import Choices, choose_binary, choose_categories
@@ -13,7 +13,6 @@ from gpudt_kernels.rows import Level, Scratch, first_at_least, node_scorer
 from gpudt_kernels.scoring import Scorer, rows_of
 from gpudt_kernels.search import (
     CUT,
-    Histogram,
     categories_of_bins,
     categories_of_rows,
     floor_of,
@@ -138,7 +137,7 @@ def scan_coded_categories(
             raise_floor(some, index, cut.score)
 
 
-def search_small(n_threads: int, n: int, level: Level, some: Round, pool: Pool) -> None:
+def search_small(n_threads: int, n: int, level: Level, bins: Bins, some: Round, pool: Pool) -> None:
     """Small nodes have no histogram: each thread sorts its pair's few rows."""
     thread = cuda.grid(1)
     if thread >= n_threads:
@@ -147,7 +146,9 @@ def search_small(n_threads: int, n: int, level: Level, some: Round, pool: Pool) 
     for pair in range(thread, n, n_threads):
         node, a = some.node[pair // level.cells.n_attributes], pair % level.cells.n_attributes
         store_cut(
-            some.cuts, pair, search_rows(level, node, node_scorer(level, node), a, 0.0, scratch)
+            some.cuts,
+            pair,
+            search_rows(level, bins, node, node_scorer(level, node), a, 0.0, scratch),
         )
 
 
@@ -173,7 +174,7 @@ def choose(
             continue
         s, cut, counted = node_scorer(level, node), load_cut(cuts, a), some.place[node] != NONE
         if level.cells.n_categories[a] == NUMERIC:
-            choose_binary(level, node, a, cut, choices)
+            choose_binary(node, a, cut, choices)
             low, high = 1, whole(bins.n_bins[a])
             if counted:
                 low, high = codes_beside(s, histogram_in(level, bins, some, node, a), cut.value)
@@ -184,8 +185,8 @@ def choose(
             if counted:
                 k = categories_of_bins(s, histogram_in(level, bins, some, node, a), scratch)
             else:
-                k = categories_of_rows(level, node, s, a, scratch)
-            choose_categories(level, node, s, a, cut, k, scratch, choices)
+                k = categories_of_rows(level, bins, node, s, a, scratch)
+            choose_categories(node, s, a, cut, k, scratch, choices)
 
 
 @inlined

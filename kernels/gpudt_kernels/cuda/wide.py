@@ -41,7 +41,7 @@ def choose_wide(xp: Any, level: Level, node: Array, wide: WideSearch, choices: C
         return
     owner, branch, winners = groups.segment[kept], found.branch[kept], node[won]
     ends = xp.searchsorted(owner, xp.arange(len(node) + 1))
-    start, k, missing = level.nodes.start[node], xp.diff(ends), found.missing
+    start, k, missing = choices.first[node], xp.diff(ends), found.missing
     place = start[owner] + xp.arange(len(kept)) - ends[owner]
     choices.category[place], choices.category_branch[place] = groups.rank[kept] - 1, branch
     choices.n_categories[winners], choices.missing[winners] = k[won], missing[won]

@@ -1,0 +1,42 @@
+"""The nodes that await a split. With few rows left, one thread goes on to the leaves.
+
+A level costs the host about 60 microseconds, which is more than a small table's search.
+"""
+
+from typing import NamedTuple
+
+from gpudt_kernels.arrays import I32, I64
+from gpudt_kernels.cpu.totals import describe_node
+from gpudt_kernels.portable import at, inlined, smaller
+from gpudt_kernels.routing import Choices
+from gpudt_kernels.rows import Level, copy
+
+
+class Queue(NamedTuple):
+    order: I64  # the nodes to split
+    levels: int  # how many to grow; 0 leaves the children to the builder
+    depth: I64  # [node] below the builder's level
+    n_nodes: I64  # [1]
+
+
+@inlined
+def add_children(
+    level: Level, node: int, choices: Choices, out: I32, queue: Queue, length: int, own: I64
+) -> int:
+    """Append a split node's children to the level's nodes, and return the queue's new length."""
+    nodes, start = level.nodes, level.nodes.start[node]
+    copy(at(level.rows, start), at(out, start), nodes.size[node])
+    for branch in range(choices.n_children[node]):
+        child, stop = (
+            queue.n_nodes[0],
+            nodes.start[node] + choices.cursor[choices.first[node] + branch],
+        )
+        nodes.start[child], nodes.size[child] = start, stop - start
+        nodes.tree[child], queue.depth[child] = nodes.tree[node], queue.depth[node] + 1
+        choices.first[child + 1] = choices.first[child] + smaller(stop - start, choices.longest)
+        describe_node(level, child, own)
+        if nodes.splittable[child] and queue.depth[child] < queue.levels:
+            queue.order[length] = child
+            length += 1
+        queue.n_nodes[0], start = child + 1, stop
+    return length
