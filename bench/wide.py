@@ -1,11 +1,13 @@
 """The wide CPU benchmark: odd shapes, every interface and every feature, beside the fastest peer.
 
-python bench/wide.py FOLDER [shapes] [tables] [interfaces] [features] [scaling] [selection]
+python bench/wide.py FOLDER [shapes] [tables] [interfaces] [commands] [features] [scaling]
+[selection]
 """
 
 import signal
 import subprocess
 import sys
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -103,6 +105,56 @@ def interfaces(folder):
         compare(f"census-income, {name}", partial(run_gpudt, "fit", data._replace(X=X)), peer)
 
 
+PEER_SCRIPT = """
+import sys, pandas, peers
+X = pandas.read_csv(sys.argv[2], engine="pyarrow")
+y = X.pop("target").factorize()[0]
+X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+peers.run_peer(sys.argv[1], sys.argv[3], peers.Data(X, y, 10))
+"""
+
+
+def commands(folder):
+    def seconds(*arguments):
+        command, here = [sys.executable, *arguments], Path(__file__).parent
+        return best_time(
+            partial(subprocess.run, command, cwd=here, check=True, capture_output=True)
+        )
+
+    def numbers(n_rows, n_columns=28):
+        X, y = dense(n_rows, n_columns)
+        return pl.DataFrame(X).with_columns(target=y)
+
+    header("The command line: a whole process, from a CSV file to depth 10", "Command", *COLUMNS)
+    frames = {
+        "150 x 4": numbers(150, 4),
+        "10,000 x 28": numbers(10_000),
+        "census-income": pl.read_parquet(Path(folder) / "census-income.parquet"),
+        "1,000,000 x 28": numbers(10**6),
+    }
+    options = [
+        "--target",
+        "target",
+        "--criterion",
+        "entropy",
+        "--prune",
+        "none",
+        "--max-depth",
+        "10",
+    ]
+    with tempfile.TemporaryDirectory() as scratch:
+        path = f"{scratch}/table.csv"
+        for title, frame in frames.items():
+            frame.write_csv(path)
+            peer = "scikit-learn" if len(frame) < 10_000 else "LightGBM"
+            for command, job in ("fit", "fit"), ("cv", "folds"):
+                ours = seconds("-m", "gpudt", command, path, *options)
+                theirs = seconds("-c", PEER_SCRIPT, peer, path, job)
+                row(
+                    f"`{command}`, {title}", ours * 1e3, peer, theirs * 1e3, f"{theirs / ours:.1f}x"
+                )
+
+
 def features(_):
     header("Features: one fit, on 300,000 x 28 to depth 10", "Option", *COLUMNS)
     data = Data(*dense(300_000), 10)
@@ -185,7 +237,9 @@ def selection(_):
 
 
 if __name__ == "__main__":
-    parts = {f.__name__: f for f in (shapes, tables, interfaces, features, scaling, selection)}
+    parts = {
+        f.__name__: f for f in (shapes, tables, interfaces, commands, features, scaling, selection)
+    }
     run_gpudt("folds", Data(*dense(20_000), 3))
     for part in sys.argv[2:] or parts:
         parts[part](sys.argv[1])

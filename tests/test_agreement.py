@@ -11,6 +11,7 @@ from conftest import HARDWARE
 from gpudt import datasets, devices, learner
 from gpudt_kernels import bins
 from gpudt_kernels.arrays import to_host
+from gpudt_kernels.cpu.grower import CpuGrower
 from problems import (
     CRITERIA,
     REGRESSION_CRITERIA,
@@ -155,6 +156,20 @@ def test_threads_and_batch_size_change_nothing(monkeypatch, seed):
     monkeypatch.setattr("gpudt_kernels.cpu.backend.BATCH_ROWS", 70_000)
 
     same_tree(alone, problem.fit(**options))
+
+
+@pytest.mark.parametrize("seed", range(500, 512))
+def test_a_node_shared_out_in_parts_splits_as_a_whole_one(monkeypatch, seed):
+    problem, options = awkward_problem(seed, 40_000)
+    options |= {"max_depth": 5, "device": "cpu"}
+    alone = problem.fit(n_jobs=1, **options)
+    parts, scan = set(), CpuGrower._scan
+    monkeypatch.setattr(devices, "n_threads", lambda n_jobs: 7)
+    monkeypatch.setattr("gpudt_kernels.cpu.grower.PART_ROWS", 100)
+    monkeypatch.setattr(CpuGrower, "_scan", lambda *a: parts.add(a[1].shelved.n_parts) or scan(*a))
+
+    same_tree(alone, problem.fit(**options))
+    assert max(parts) == 7
 
 
 @pytest.mark.parametrize("seed", range(400, 408))

@@ -7,9 +7,10 @@ import numpy as np
 
 from gpudt_kernels.arrays import I64, Array, Flags, offsets
 from gpudt_kernels.bins import CODES, plan_bands
-from gpudt_kernels.cpu.growing import REFINE, SCAN, SPLIT, STEPS, Shelved, split_level
+from gpudt_kernels.cpu.growing import COUNT, REFINE, SCAN, SPLIT, STEPS, split_level
 from gpudt_kernels.cpu.histograms import AHEAD
 from gpudt_kernels.cpu.lanes import LANES
+from gpudt_kernels.cpu.large import Shelved
 from gpudt_kernels.cpu.memory import Shared
 from gpudt_kernels.cpu.queue import Queue
 from gpudt_kernels.cpu.runtime import WORTH_SHARING, run
@@ -18,12 +19,14 @@ from gpudt_kernels.describing import first_nodes, with_room
 from gpudt_kernels.protocol import NONE, Nodes, Rules, Splits, Targets
 from gpudt_kernels.routing import Choices, Chooser
 from gpudt_kernels.rows import Level
+from gpudt_kernels.search import CUT
 from gpudt_kernels.shelf import Placing, Shelf, can_inherit
 
 SHELF_BYTES = 128 << 20
 SHELF_ROWS = 3000  # from about here, subtracting a histogram of full size beats counting it
 BAND_CELLS = 1 << 15  # a band's histogram should stay in cache
 WORTH_GROWING_OUT = 30_000  # histogram cells in a level, below which the host costs most
+PART_ROWS = 10_000  # the fewest that are worth a histogram of their own
 NOTHING = np.empty(0, np.int64)
 
 
@@ -107,19 +110,19 @@ class CpuGrower:
 
     def _job(self, nodes: Nodes, placing: Placing, order: I64, choices: Choices) -> Job:
         self.found.floor[:] = 0
-        memory, bands = (self.shelf.histograms, self.reach, self.found), self.bands
-        shelved = Shelved(placing, *memory, bands, len(bands) - 1, NOTHING, 0)
+        memory = (self.shelf.histograms, self.reach, self.found)
+        shelved = Shelved(placing, *memory, 1, NOTHING, self.reach[:0], NOTHING, NOTHING, 0)
         return Job(self._level(nodes), shelved, Queue(order, 0, NOTHING, NOTHING), choices)
 
     def _run(self, job: Job, tasks: I64, cost: int) -> None:
-        args = (tasks.ravel(), *job, self.shared.bins, self.bands, self.spare)
+        args = (tasks.ravel(), *job, self.shared.bins, self.bands, len(self.bands) - 1, self.spare)
         run(split_level, len(tasks) - 1, cost, args, self.work)
 
     def _add_shelved(self, job: Job, growing: Flags, runs: I64, cost: int) -> tuple[Job, I64, int]:
         """Put the nodes on the shelf before the small ones' `runs`.
 
         A thread takes a counted node and its heir through all steps, while they are in its cache.
-        If one such family is too much for one thread, the first two steps run by themselves.
+        If one such family is too much for one thread, each step but the last runs by itself.
         """
         placing, n_attributes = job.shelved.placing, self.shared.cells.n_attributes
         families = np.array([placing.counted, placing.heir])
@@ -127,30 +130,44 @@ class CpuGrower:
         families = families.take((-sizes).argsort(), axis=1)
         searched = np.where(growing[families], families, NONE).ravel("F")
         placing = Placing(placing.place, families[0], families[1], searched)
-        job = job._replace(
-            shelved=job.shelved._replace(placing=placing),
-            queue=job.queue._replace(order=np.concatenate([searched, job.queue.order])),
-        )
         own_cost = int(sizes.sum()) * self.row_cost // 4
-        if sizes.max() * self.row_cost * (len(self.work) - 1) > own_cost + cost:
+        in_steps = sizes.max() * self.row_cost * (len(self.work) - 1) > own_cost + cost
+        shelved = self._in_parts(job.shelved, placing, sizes if in_steps else None)
+        order = np.concatenate([searched.repeat(shelved.n_parts), job.queue.order])
+        job = job._replace(shelved=shelved, queue=job.queue._replace(order=order))
+        if in_steps:
+            n_items = len(searched) * shelved.n_parts
             self._scan(job, own_cost)
-            self._run(
-                job, _only(REFINE, np.arange(len(searched) * n_attributes + 1)), own_cost // 2
-            )
-            tasks = _only(SPLIT, np.arange(len(searched) + 1))
+            self._run(job, _only(REFINE, np.arange(n_items * n_attributes + 1)), own_cost // 2)
+            tasks = _only(SPLIT, np.arange(n_items + 1))
         else:
-            each = np.array([job.shelved.n_bands, 2 * n_attributes, 2], np.int64)
+            each = np.array([0, len(self.bands) - 1, 2 * n_attributes, 2], np.int64)
             tasks = np.arange(len(sizes) + 1)[:, None] * each
         return job, np.concatenate([tasks[:-1], runs + tasks[-1]]), own_cost + cost
 
+    def _in_parts(self, shelved: Shelved, placing: Placing, sizes: I64 | None) -> Shelved:
+        """Given the families' rows, cut them all so that a part of the largest suits one thread."""
+        n, n_parts, shared = len(placing.counted), 1, self.shared
+        if sizes is not None and not shelved.nearly_all:
+            n_rows = int(sizes.sum())
+            wanted = round(len(self.work) * int(sizes.max()) / n_rows)
+            affordable = SHELF_BYTES // 32 // (n * self.shelf.size)
+            n_parts = max(min(wanted, affordable, n_rows // (n * PART_ROWS)), 1)
+        n_cuts = 2 * n * shared.cells.n_attributes * n_parts
+        return shelved._replace(
+            placing=placing,
+            n_parts=n_parts,
+            partial=shared.empty("partial", n * n_parts * self.shelf.size * (n_parts > 1)),
+            refined=shared.empty("refined", n_cuts * CUT, np.float64),
+            placed=np.zeros(4 * n, np.int64),
+        )
+
     def _scan(self, job: Job, cost: int) -> None:
-        """Count and scan the nodes on the shelf. Threads share out a large one's attributes."""
-        sizes, bands = job.level.nodes.size[job.shelved.placing.counted], self.bands
-        if sizes.max() * len(self.work) * 2 > sizes.sum():
-            each = min(-(-self.shared.cells.n_attributes // len(self.work)), LANES)
-            bands = plan_bands(self.shared.bins.first_slot, BAND_CELLS // self.rules.width, each)
-        job = job._replace(shelved=job.shelved._replace(bands=bands, n_bands=len(bands) - 1))
-        self._run(job, _only(SCAN, np.arange(len(sizes) * (len(bands) - 1) + 1)), cost)
+        n_items = len(job.shelved.placing.counted) * (len(self.bands) - 1)
+        if job.shelved.n_parts > 1:
+            self._run(job, _only(COUNT, np.arange(n_items * job.shelved.n_parts + 1)), cost)
+            cost = cost if (self.shared.bins.n_bins == 0).any() else n_items * BAND_CELLS
+        self._run(job, _only(SCAN, np.arange(n_items + 1)), cost)
 
     def _share_roots(self, job: Job) -> Job:
         """A fold's histogram is the table's, less that of the few rows it leaves out."""
@@ -167,8 +184,8 @@ class CpuGrower:
                 nodes=nodes._replace(start=first, size=first + n_rows), rows=rows
             )
             alone = Placing(first, first, first + NONE, np.full(2, NONE))
-            counting = job._replace(level=table, shelved=job.shelved._replace(placing=alone))
-            self._scan(counting, n_rows * self.row_cost // 2)
+            shelved = self._in_parts(job.shelved, alone, first + n_rows)
+            self._scan(job._replace(level=table, shelved=shelved), n_rows * self.row_cost // 2)
             shared.whole_table = self.shelf.histograms[: self.shelf.size].copy()
         shelved = job.shelved._replace(whole_table=shared.whole_table, nearly_all=least)
         return job._replace(shelved=shelved)

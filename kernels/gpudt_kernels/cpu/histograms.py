@@ -41,6 +41,20 @@ class Band(NamedTuple):
     reach: F64  # [slot]
 
 
+class Codes(NamedTuple):
+    """One attribute's codes, out of either copy of the table."""
+
+    first: U8
+    step: int
+
+
+@inlined
+def code_at(codes: Codes, rows: I32, i: int) -> int:
+    """The code of `rows[i]`, in a loop that goes on along `rows`."""
+    prefetch(codes.first, whole(rows[i + AHEAD]) * codes.step)
+    return whole(codes.first[whole(rows[i]) * codes.step])
+
+
 @portable
 def lay_out(level: Level, bins: Bins, node: int, band: Band, in_full: bool) -> None:
     """Give the band all the table's bins, or else few, spread over the codes that the node has."""

@@ -6,11 +6,10 @@ import numpy as np
 
 from gpudt_kernels.arrays import I64, Array, aligned
 from gpudt_kernels.bins import CODES, Bins
-from gpudt_kernels.cpu.growing import Work
 from gpudt_kernels.cpu.histograms import AHEAD, RUN, Layout
 from gpudt_kernels.cpu.lanes import LANES
 from gpudt_kernels.cpu.runtime import private
-from gpudt_kernels.cpu.searching import Findings
+from gpudt_kernels.cpu.searching import Findings, Work
 from gpudt_kernels.protocol import Cells
 from gpudt_kernels.rows import Scratch
 from gpudt_kernels.search import CUT

@@ -1,45 +1,95 @@
-"""Sorting one node's rows into its children, on the CPU. Each child's rows stay in order."""
+"""Sorting one node's rows into its children, on the CPU."""
 
 import numpy as np
 
-from gpudt_kernels.arrays import I32, I64, U8, Array
+from gpudt_kernels.arrays import I32, I64, Array
 from gpudt_kernels.bins import CODES, Bins
-from gpudt_kernels.cpu.histograms import AHEAD
-from gpudt_kernels.portable import at, bits, inlined, ordered, portable, prefetch, smaller, whole
-from gpudt_kernels.routing import Choices, Window, category_branch, number_branch
-from gpudt_kernels.rows import Level, first_at_least
+from gpudt_kernels.cpu.histograms import Codes, code_at
+from gpudt_kernels.cpu.large import rows_of_part
+from gpudt_kernels.portable import (
+    at,
+    atomic_add,
+    atomic_max,
+    bits,
+    inlined,
+    ordered,
+    portable,
+    smaller,
+    whole,
+)
+from gpudt_kernels.protocol import Cells
+from gpudt_kernels.routing import Choices, Window, category_branch, choose_binary, number_branch
+from gpudt_kernels.rows import Level, copy, first_at_least
+from gpudt_kernels.search import Cut
 
 DENSE = 128  # rows; with so many, the bins beside a cut are seldom empty
 
 
-@portable
+@inlined
 def partition_numbers(
-    level: Level, bins: Bins, node: int, codes: U8, step: int, choices: Choices, out: I32
+    level: Level,
+    bins: Bins,
+    node: int,
+    attribute: int,
+    cut: Cut,
+    codes: Codes,
+    part: int,
+    n_parts: int,
+    placed: I64,
+    choices: Choices,
+    out: I32,
+    spare: I32,
 ) -> None:
-    """`codes[row * step]` is a row's code."""
-    attribute, value = choices.attribute[node], choices.value[node]
-    start, n_rows = level.nodes.start[node], level.nodes.size[node]
-    rows, cursor = at(level.rows, start), at(choices.cursor, choices.first[node])
+    """One of several parts sorts its rows in `spare`, and then takes room in each child."""
+    rows, n_rows = rows_of_part(level, node, part, n_parts)
+    children, n_left = at(out, level.nodes.start[node]), whole(cut.left_rows)
+    target, second = (children, n_left) if n_parts == 1 else (at(spare, 0), n_rows)
+    left, seen = sort_by_cut(level.cells, bins, attribute, cut, codes, rows, n_rows, target, second)
+    if n_parts > 1:
+        copy(at(children, atomic_add(placed, 0, left)), spare, left)
+        copy(
+            at(children, n_left + atomic_add(placed, 1, n_rows - left)),
+            at(spare, second),
+            n_rows - left,
+        )
+    atomic_max(choices.below, node, ordered(bits(seen.below)))
+    atomic_max(choices.above, node, ordered(bits(-seen.above)))
+    if part == 0:
+        choose_binary(node, attribute, cut, choices)
+        cursor = at(choices.cursor, choices.first[node])
+        cursor[0], cursor[1] = n_left, level.nodes.size[node]
+
+
+@portable
+def sort_by_cut(
+    cells: Cells,
+    bins: Bins,
+    attribute: int,
+    cut: Cut,
+    codes: Codes,
+    rows: I32,
+    n_rows: int,
+    out: I32,
+    second: int,
+) -> tuple[int, Window]:
+    """Copy the left rows to `out`, and the others from `second` on. Returns how many went left."""
     edges = at(bins.edges, attribute * CODES + 1)
-    low = 1 + first_at_least(edges, bins.n_bins[attribute] - 1, value)
+    low = 1 + first_at_least(edges, bins.n_bins[attribute] - 1, cut.value)
     # Each row in the window costs a read of the table, so first try the cut's bin and the next.
-    narrow = n_rows >= DENSE and value < np.inf and bins.mixed[attribute * CODES + low] != 0
-    turn = whole(choices.missing[node] == 1)  # makes missing values' code the highest
+    narrow = n_rows >= DENSE and cut.value < np.inf and bins.mixed[attribute * CODES + low] != 0
+    turn = whole(cut.missing == 1)  # makes missing values' code the highest
     while True:
         seen = Window(whole(1), whole(CODES - 1), -np.inf, np.inf)
         if narrow:
             seen = Window(low, smaller(low + 1, CODES - 1), -np.inf, np.inf)
-        left, right = start, start + cursor[1]
+        left, right = 0, second
         for i in range(n_rows):
-            prefetch(codes, whole(rows[i + AHEAD]) * step)
-            code = ((whole(codes[whole(rows[i]) * step]) - turn) & (CODES - 1)) + turn
-            branch, seen = number_branch(level.cells, bins, attribute, value, rows[i], code, seen)
+            code = ((code_at(codes, rows, i) - turn) & (CODES - 1)) + turn
+            branch, seen = number_branch(cells, bins, attribute, cut.value, rows[i], code, seen)
             left, right = place(rows[i], branch, out, left, right)
         if not narrow or (seen.below > -np.inf and seen.above < np.inf):
-            break
+            return left, seen
         narrow = False
-    cursor[0], cursor[1] = cursor[1], n_rows
-    choices.below[node], choices.above[node] = ordered(bits(seen.below)), ordered(bits(-seen.above))
 
 
 @portable
@@ -47,8 +97,7 @@ def partition_categories(
     level: Level,
     bins: Bins,
     node: int,
-    codes: U8,
-    step: int,
+    codes: Codes,
     choices: Choices,
     out: I32,
     branches: I64,
@@ -62,13 +111,11 @@ def partition_categories(
     if coded and choices.n_children[node] == 2:
         left, right = start, start + cursor[1]
         for i in range(n_rows):
-            prefetch(codes, whole(rows[i + AHEAD]) * step)
-            left, right = place(rows[i], branches[codes[whole(rows[i]) * step]], out, left, right)
+            left, right = place(rows[i], branches[code_at(codes, rows, i)], out, left, right)
         cursor[0], cursor[1] = cursor[1], n_rows
         return
     for i in range(n_rows):
-        row = rows[i]
-        code = codes[whole(row) * step]
+        row, code = rows[i], code_at(codes, rows, i)
         branch = branches[code] if coded else category_branch(level, node, choices, row)
         out[start + cursor[branch]] = row
         cursor[branch] += 1

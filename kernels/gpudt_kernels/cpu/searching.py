@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpudt_kernels.arrays import F64, I32, I64, U8
+from gpudt_kernels.arrays import F64, I32, I64, U16
 from gpudt_kernels.bins import Bins, coded_value
-from gpudt_kernels.cpu.histograms import AHEAD, Band, histogram_in, slot_of
+from gpudt_kernels.cpu.histograms import AHEAD, Band, Codes, Layout, code_at, histogram_in, slot_of
 from gpudt_kernels.portable import at, inlined, larger, portable, prefetch, smaller, whole
 from gpudt_kernels.protocol import NUMERIC
 from gpudt_kernels.rows import (
@@ -14,6 +14,7 @@ from gpudt_kernels.rows import (
     Scratch,
     add_row,
     copy,
+    fill,
     prefetch_cell,
     sort,
 )
@@ -42,6 +43,20 @@ class Findings(NamedTuple):
     cuts: F64  # [attribute, CUT]
     highest: F64  # [attribute] the most that a cut inside a bin might score
     floor: F64  # [1] threads may overwrite each other here: any of their values is a floor
+
+
+class Work(NamedTuple):
+    """One thread's memory."""
+
+    scratch: Scratch
+    found: Findings
+    layout: Layout
+    slots: I64  # a band's histogram
+    reach: F64
+    counters: U16
+    cursor: I64  # [code]
+    channel: I64  # [class]
+    totals: I64  # [width]
 
 
 @inlined
@@ -138,37 +153,38 @@ def refine(
     s: Scorer,
     band: Band,
     attribute: int,
-    codes: U8,
-    step: int,
+    codes: Codes,
     found: Findings,
-    scratch: Scratch,
-    cursor: I64,
-) -> None:
-    """Gather and sort the rows of the bins that survive; `codes[row * step]` is a row's code."""
+    part: int,
+    n_parts: int,
+    work: Work,
+) -> Cut:
+    """Gather and sort the rows of the bins that survive, or of one part of those bins."""
+    scratch, cursor = work.scratch, work.cursor
     histogram, best = histogram_in(bins, s, band, attribute), load_cut(found.cuts, attribute)
     reach, slots = at(band.reach, slot_of(band, attribute)), histogram.slots
     floor, n = floor_for(s, found, best.score), 0
-    cursor[0] = -1
-    for b in range(1, histogram.n_bins + 1):
-        cursor[b] = -1
+    fill(cursor, histogram.n_bins + 1, -1)
+    for b in range(1 + part, histogram.n_bins + 1, n_parts):
         if reach[b] >= floor:
             cursor[b] = n
             n += rows_of(s, at(slots, b * s.width)) - rows_of(s, at(slots, (b - 1) * s.width))
+    if not n:
+        return best
     rows, shift = at(level.rows, level.nodes.start[node]), histogram.shift
     base, n = whole(band.layout.base[attribute - band.first]), 0
     bias = (1 << shift) - 1 - base
     for i in range(s.rows):
-        prefetch(codes, whole(rows[i + AHEAD]) * step)
         scratch.spare_items[n] = rows[i]  # kept only if it survives: a branch would mispredict
-        n += cursor[(larger(whole(codes[whole(rows[i]) * step]), base) + bias) >> shift] >= 0
+        n += cursor[(larger(code_at(codes, rows, i), base) + bias) >> shift] >= 0
     for i in range(smaller(n, AHEAD)):
         prefetch_cell(level.cells, scratch.spare_items[i], attribute)
     for i in range(n):
         row = whole(scratch.spare_items[i])
         soon = whole(scratch.spare_items[smaller(i + AHEAD, n - 1)])
-        prefetch(codes, soon * step)
+        prefetch(codes.first, soon * codes.step)
         prefetch_cell(level.cells, soon, attribute)
-        code = whole(codes[row * step])
+        code = whole(codes.first[row * codes.step])
         j = cursor[(code + bias) >> shift]
         cursor[(code + bias) >> shift] = j + 1
         scratch.keys[j], scratch.items[j] = (
@@ -190,5 +206,5 @@ def refine(
                 best = scan_in_strides(
                     level, node, s, best, floor, values, items, size, scratch, slots
                 )
-    store_cut(found.cuts, attribute, best)
     raise_floor(found, best.score)
+    return best
