@@ -1,3 +1,3 @@
-from gpudt.cli import main
+from gpudt.cli import program
 
-main()
+program()

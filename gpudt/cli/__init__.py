@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import logging
 import sys
 import warnings
@@ -45,7 +46,7 @@ def _print_version(asked: bool) -> None:
 
 
 @app.callback()
-def _program(
+def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
@@ -75,6 +76,15 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     finally:
         logger.removeHandler(notices)
     sys.exit(0)
+
+
+def program() -> NoReturn:
+    """`main` in a process of its own, where collecting the libraries' objects only wastes time."""
+    gc.set_threshold(50_000)
+    try:
+        main()
+    finally:
+        gc.freeze()
 
 
 def _describe(error: Exception) -> str:
