@@ -20,7 +20,13 @@ from gpudt_kernels.cuda.gpu import Gpu
 
 LARGE = 11_000_000
 # The bytes that a kernel must move for each row it is given: row numbers, codes and labels.
-ROW_BYTES = {"count_classes": 4 + 32 + 2, "partition": 4 + 1 + 4, "tally": 4 + 2, "gather": 4 + 1}
+ROW_BYTES = {
+    "count_classes": 4 + 32 + 2,
+    "mark": 4 + 1,
+    "scatter": 4 + 4,
+    "tally": 4 + 2,
+    "gather": 4 + 1,
+}
 
 
 @cache

@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 
 from gpudt.model import Kind, Label
-from gpudt_kernels.arrays import Array
+from gpudt_kernels.arrays import Array, on_device, to_host
 
 SECOND = np.timedelta64(1, "s")
 EPOCH = np.datetime64(0, "s")
@@ -30,15 +30,17 @@ class Column(NamedTuple):
     def is_blank(self) -> bool:
         """Whether every cell is missing, so that the column's type says nothing."""
         if self.kind == "category":
-            return bool(np.array([x is None for x in (*self.labels, None)])[self.values].all())
+            blank = np.array([x is None for x in (*self.labels, None)], like=self.values)
+            return bool(blank[self.values].all())
         return bool(np.isnan(self.values).all())
 
     def sorted_labels(self) -> list[Label]:
         """The labels in use. Labels of mixed types are compared as text."""
         used = np.zeros(len(self.labels) + 1, np.bool_)
+        codes = to_host(np.unique(self.values)) if on_device(self.values) else self.values
         for rows in (slice(GLANCE), slice(GLANCE, None)):
             if not used[:-1].all():
-                used[self.values[rows].astype(np.intp, copy=False)] = True
+                used[codes[rows].astype(np.intp, copy=False)] = True
         labels = [
             plain(x) for x, kept in zip(self.labels, used, strict=False) if kept and x is not None
         ]

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gpudt.measures import decrease, errors, impurity, over_classes
+from gpudt.measures import decrease, errors, impurity, over_classes, weigh
 from gpudt.pruning import TIE_BITS, strengths
 from gpudt.tree import Tree
-from gpudt_kernels.arrays import F64, I32, Array, Flags, add_up, to_host
+from gpudt_kernels.arrays import F64, Array, Flags
 from gpudt_kernels.protocol import ENTROPY
 
 # Unless a cut removes this share of a single leaf's errors, as none does with a rare class,
@@ -19,7 +19,10 @@ TELLING = 0.05
 
 
 class InnerTree(NamedTuple):
-    """A tree grown without one inner fold, and what that fold's rows say about it."""
+    """A tree grown without one inner fold, and what that fold's rows say about it.
+
+    They descend once; these sums then score every cut.
+    """
 
     tree: Tree
     held: F64  # [node, class] weight passing through; or as `tally_numbers` makes it
@@ -29,18 +32,12 @@ class InnerTree(NamedTuple):
         return self if tree is self.tree else InnerTree(tree, self.held[self.tree.reached(splits)])
 
 
-def tally_classes(tree: Tree, labels: Array, weights: F64 | None, stops: Array) -> InnerTree:
-    """Held-out rows descend once; these sums then score every cut."""
-    index = stops.astype(np.int64) * tree.value.shape[1] + labels
-    held = to_host(add_up(index, weights, tree.value.size)).reshape(tree.value.shape)
-    return InnerTree(tree, tree.gathered(held.astype(np.float64)))
-
-
-def tally_numbers(tree: Tree, numbers: F64, weights: F64 | None, stops: I32) -> InnerTree:
+def tally_numbers(tree: Tree, numbers: Array, weights: Array | None, stops: Array) -> InnerTree:
     """The weight at each node, and the targets' weighted excess over the root's mean."""
-    excess = (numbers - tree.value[0, 0]) * (1 if weights is None else weights)
-    held = np.stack([np.bincount(stops, x, len(tree)) for x in (weights, excess)], axis=1)
-    return InnerTree(tree, tree.gathered(held.astype(np.float64)))
+    excess = numbers - float(tree.value[0, 0])
+    amounts = (weights, excess if weights is None else excess * weights)
+    held = np.stack([weigh(stops, amount, len(tree)) for amount in amounts], axis=1)
+    return InnerTree(tree, tree.gathered(held))
 
 
 def choose(tree: Tree, inner: Sequence[InnerTree], regression: bool) -> Flags:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from gpudt.settings import check_cv, is_whole
-from gpudt_kernels.arrays import I32, I64, Array, Flags, to_host
+from gpudt_kernels.arrays import I32, I64, Array, to_host
 
 CLASS_SHIFT = 47  # a sort key is the class, then a hash, then the position
 
@@ -33,13 +33,13 @@ class Folds:
             return xp.asarray(self.pairs[k][0]), xp.asarray(self.pairs[k][1])
         return _where(xp, self.fold != k), _where(xp, self.fold == k)
 
-    def train_sizes(self, counted: Flags | None = None) -> I64:
+    def train_sizes(self, counted: Array | None = None) -> I64:
         """[fold] its training rows, or only those marked in `counted`."""
         if self.fold is None:
             return np.array(
-                [len(x) if counted is None else counted[x].sum() for x, _ in self.pairs]
+                [len(x) if counted is None else int(counted[x].sum()) for x, _ in self.pairs]
             )
-        fold = self.fold if counted is None else to_host(self.fold)[counted]
+        fold = self.fold if counted is None else self.fold[counted]
         return np.asarray(len(fold) - to_host(np.bincount(fold, minlength=self.n)))
 
 

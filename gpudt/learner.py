@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,11 +13,12 @@ from gpudt.builder import Filter, Plan, grow
 from gpudt.cv_pruning import InnerTree
 from gpudt.filters import AlongPath, WithinLimits
 from gpudt.folds import Folds, make_folds
+from gpudt.measures import by_node_and_class
 from gpudt.model import Model
 from gpudt.problem import Problem
 from gpudt.settings import Settings, is_whole, seed_of
 from gpudt.tree import Tree, join
-from gpudt.weights import Scale, Weights
+from gpudt.weights import Scale, Weights, class_weights
 from gpudt_kernels.arrays import Array, offsets, to_host
 from gpudt_kernels.protocol import Targets
 from gpudt_kernels.scoring import make_rules
@@ -47,7 +47,7 @@ class Learner:
         self.settings, self.problem = settings, problem
         self.seed = seed_of(settings.random_state)
         table, target = problem.table, problem.target
-        self.weights = Weights(target, problem.weights, settings.class_weight)
+        by_class = class_weights(target, settings.class_weight)
         self.nested = settings.pruning == "cv"
         self.copies = (settings.cv if is_whole(settings.cv) else 5) if self.nested else 1
         rules = make_rules(
@@ -58,22 +58,20 @@ class Learner:
             multiway=settings.splits == "multiway",
             min_leaf=int(settings.min_samples_leaf),
             min_split=int(settings.min_samples_split),
-            weighted=self.weights.in_use,
+            weighted=problem.weights is not None or settings.class_weight is not None,
         )
-        by_row = (
-            np.ones(len(table) * rules.weighted) if problem.weights is None else problem.weights
-        )
-        self.plan = Plan(table, Targets(target.labels, target.numbers, by_row), rules, settings)
         work = devices.training_work(
             table, rows_trained * self.copies, rules.width, settings.max_depth
         )
         self.backend = devices.open_backend(settings.device, table, settings.n_jobs, work)
-        self.xp = self.backend.xp
-
-    @cached_property
-    def labels(self) -> Array | None:
-        """The class codes, where samples are made."""
-        return None if self.settings.regression else self.xp.asarray(self.problem.target.labels)
+        self.xp = xp = self.backend.xp
+        by_row = (
+            xp.ones(len(table) * rules.weighted) if problem.weights is None else problem.weights
+        )
+        self.targets = Targets._make(map(xp.asarray, (target.labels, target.numbers, by_row)))
+        self.labels = None if settings.regression else self.targets.labels
+        self.weights = Weights(xp, self.targets, rules.n_classes, by_class)
+        self.plan = Plan(table, self.targets, rules, settings)
 
     def folds(self, cv: Any, sample: Array | None = None, groups: Array | None = None) -> Folds:
         """Folds of the whole table, or of positions in `sample`."""
@@ -143,13 +141,12 @@ class Learner:
         return [tree for half in halves for tree in self._grow_batch(batch[half], scales[half])]
 
     def _tally(self, tree: Tree, rows: Array, stops: Array, scale: Scale) -> InnerTree:
-        if self.labels is not None and not self.weights.in_use:  # counts are exact on any device
-            return cv_pruning.tally_classes(tree, self.labels[rows], None, stops)
-        rows, stops, target = to_host(rows), to_host(stops), self.problem.target
         weights = self.weights.of(rows, scale.by_class) if self.weights.in_use else None
-        if self.settings.regression:
-            return cv_pruning.tally_numbers(tree, target.numbers[rows], weights, stops)
-        return cv_pruning.tally_classes(tree, target.labels[rows], weights, stops)
+        if self.labels is None:
+            return cv_pruning.tally_numbers(tree, self.targets.numbers[rows], weights, stops)
+        return InnerTree(
+            tree, tree.gathered(by_node_and_class(tree, stops, self.labels[rows], weights))
+        )
 
     def prune(self, grown: Grown, settings: Settings | None = None) -> Tree:
         """The tree for `settings`, whose limits must lie within those it was grown under."""
@@ -173,7 +170,7 @@ class Learner:
         return self.problem.model(tree) if self.weights.counted is None else self.model(tree, rows)
 
     def model(self, tree: Tree, sample: Array) -> Model:
-        return self.problem.model(tree, self.weights.keep(to_host(sample), np))
+        return self.problem.model(tree, self.weights.keep(sample))
 
     def descend(self, trees: Sequence[Tree], samples: Sequence[Array]) -> list[Array]:
         """For each tree, the node at which each row of its sample stops, on the device."""
@@ -182,7 +179,7 @@ class Learner:
 
     def _jobs(self, sample: Array, only_for: Array | None) -> Iterator[_Job]:
         """The sample itself, then each of its inner folds."""
-        kept, cv = self.weights.keep(sample, self.xp), self.settings.cv
+        kept, cv = self.weights.keep(sample), self.settings.cv
         if not len(kept):
             raise ValueError("Every row of a training sample has weight zero.")
         yield _Job(kept, only_for, inner=False)
@@ -198,7 +195,7 @@ class Learner:
             cv = n_units if isinstance(cv, str) else min(cv, n_units)
         folds = self.folds(cv, sample, groups)
         for k in range(folds.n):
-            train, test = (self.weights.keep(sample[x], self.xp) for x in folds.split(self.xp, k))
+            train, test = (self.weights.keep(sample[x]) for x in folds.split(self.xp, k))
             if len(train) and len(test):
                 yield _Job(train, test, inner=True)
 

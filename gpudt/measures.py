@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from gpudt.tree import Tree
-from gpudt_kernels.arrays import F64, I64, Array
+from gpudt_kernels.arrays import F64, I64, Array, add_floats, add_up, to_host
 from gpudt_kernels.protocol import ENTROPY, SQUARES
 
 
@@ -27,6 +27,19 @@ def over_classes(amounts: Array) -> Array:
     for column in amounts.T[1:]:
         total += column
     return total
+
+
+def weigh(index: Array, weights: Array | None, length: int) -> F64:
+    """[length] the weight, or the number, of the rows with each index. They may be on the GPU."""
+    if weights is None:
+        return np.asarray(to_host(add_up(index, None, length)), np.float64)
+    return add_floats(weights, index, length)
+
+
+def by_node_and_class(tree: Tree, stops: Array, labels: Array, weights: Array | None) -> F64:
+    """[node, class] the weight of the rows that stop there."""
+    index = stops.astype(np.int64) * tree.value.shape[1] + labels
+    return weigh(index, weights, tree.value.size).reshape(tree.value.shape)
 
 
 def impurity(nodes: Contents | Tree, formula: int) -> F64:

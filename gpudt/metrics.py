@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+import re
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,13 +16,19 @@ from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.utils import _safe_indexing
 
 from gpudt.learner import Learner
-from gpudt.measures import plurality
+from gpudt.measures import by_node_and_class, plurality
 from gpudt.problem import Problem
 from gpudt.tree import Tree
-from gpudt_kernels.arrays import F64, I32, Array, offsets, to_host
+from gpudt_kernels.arrays import F64, I32, Array, add_floats, offsets, to_host
 
-# Like accuracy, these are means over rows, so that even one row defines them.
-ROW_LOSSES = {"neg_mean_squared_error": np.square, "neg_mean_absolute_error": np.abs}
+# These are means over rows, so that even one row defines them.
+MEANS = {"accuracy", "neg_mean_squared_error", "neg_mean_absolute_error"}
+ERRORS = {"r2", "neg_root_mean_squared_error", *MEANS - {"accuracy"}}
+# To these scorers, the rows that share a node and a class are as one row of their total weight.
+BY_WEIGHT = re.compile(
+    r"(f1|precision|recall|jaccard)(_micro|_macro|_weighted)?|roc_auc(_ovr|_ovr_weighted)?"
+    r"|(balanced|top_k)_accuracy|average_precision|matthews_corrcoef|neg_(log_loss|brier_score)"
+)
 
 
 @dataclass(frozen=True)
@@ -79,7 +87,10 @@ class Metric:
             raise ValueError(f"scoring must be a scikit-learn scorer or its name; got {scoring!r}.")
         self.name = scoring if isinstance(scoring, str) else getattr(scoring, "__name__", "score")
         self.scoring, self.is_default = scoring, scoring == default
-        self.loss = ROW_LOSSES.get(scoring) if regression and isinstance(scoring, str) else None
+        named = scoring if isinstance(scoring, str) else ""
+        self.is_mean = named in MEANS
+        self.by_errors = regression and named in ERRORS
+        self.by_weight = not regression and bool(BY_WEIGHT.fullmatch(named))
         # Any other callable may look at the estimator or at X, so it gets the real ones.
         self.needs_estimator = not (
             self.is_default or isinstance(self.scorer, type(_scorer(default)))
@@ -97,30 +108,60 @@ class Metric:
         return float(plurality(tree)[leaves].sum() / tree.weight[leaves].sum())
 
     def on_trial(self, learner: Learner, trial: Trial, estimator: Callable[[], Any]) -> float:
-        """NaN where the rows do not define the score, as one class does not define AUC."""
-        problem, target = learner.problem, learner.problem.target
-        if self.is_default and learner.labels is not None and problem.weights is None:
-            answer = learner.xp.asarray(trial.tree.value.argmax(axis=1).astype(np.uint16))
-            right = answer.take(trial.stops) == learner.labels.take(trial.rows)
-            return int(learner.xp.count_nonzero(right)) / len(right)
-        trial = trial.on_host()
-        weights = _weights(problem, trial.rows)
-        if weights and not weights["sample_weight"].any():
+        """NaN where the rows do not define the score, as one class does not define AUC.
+
+        The rows stay on the learner's device unless the scorer has to see each one.
+        """
+        problem, rows = learner.problem, trial.rows
+        weights = None if problem.weights is None else learner.targets.weights.take(rows)
+        if weights is not None and not weights.any():
             return np.nan
         if self.needs_estimator:
-            X = _safe_indexing(problem.X, trial.rows)
-            return float(self.scorer(estimator(), X, target.at(trial.rows), **weights))
-        if self.loss is not None and not (weights and len(trial.rows) == 1):
-            losses = self.loss(trial.tree.value[trial.stops, 0] - target.numbers[trial.rows])
-            return -float(np.average(losses, weights=weights.get("sample_weight")))
-        if len(trial.rows) == 1 or (self.name == "r2" and _all_equal(problem, trial.rows)):
+            rows = to_host(rows)
+            X, y = _safe_indexing(problem.X, rows), problem.target.at(rows)
+            return float(self.scorer(estimator(), X, y, **_weights(problem, rows)))
+        if len(rows) == 1 and not (self.is_mean and weights is None):
             return np.nan
+        if self.by_errors:
+            return self._of_errors(learner, trial, weights)
+        if self.is_default:
+            answer = learner.xp.asarray(trial.tree.value.argmax(axis=1).astype(np.uint16))
+            right = answer.take(trial.stops) == learner.targets.labels.take(rows)
+            if weights is None:
+                return int(learner.xp.count_nonzero(right)) / len(right)
+            return _mean(right, weights)
         with warnings.catch_warnings():
             warnings.simplefilter("error", UndefinedMetricWarning)
             try:
+                if self.by_weight:
+                    return self._of_weights(learner, trial, weights)
                 return self.pooled(problem, [trial])
             except (ValueError, UndefinedMetricWarning):
                 return np.nan  # a real fault raises again when the folds are pooled
+
+    def _of_errors(self, learner: Learner, trial: Trial, weights: Array | None) -> float:
+        truth = learner.targets.numbers.take(trial.rows)
+        errors = learner.xp.asarray(trial.tree.value[:, 0]).take(trial.stops) - truth
+        if self.scoring == "neg_mean_absolute_error":
+            return -_mean(np.abs(errors), weights)
+        squared = _mean(errors * errors, weights)
+        if self.scoring != "r2":
+            return -squared if self.is_mean else -math.sqrt(squared)
+        counted = truth if weights is None else truth[weights > 0]
+        deviations = truth - _mean(truth, weights)
+        variance = _mean(deviations * deviations, weights)
+        # scikit-learn would substitute 0 or 1.
+        return 1 - squared / variance if variance and counted.min() < counted.max() else np.nan
+
+    def _of_weights(self, learner: Learner, trial: Trial, weights: Array | None) -> float:
+        tree, classes = trial.tree, np.asarray(learner.problem.target.classes)
+        labels = learner.targets.labels.take(trial.rows)
+        held = by_node_and_class(tree, trial.stops, labels, None)
+        stops, label = np.nonzero(held)  # rows of weight 0 still bring their class into a mean
+        if weights is not None:
+            held = by_node_and_class(tree, trial.stops, labels, weights)
+        stand_in, weight = _Classes(tree.value, classes), held[stops, label]
+        return float(self.scorer(stand_in, stops, classes[label], sample_weight=weight))
 
     def pooled(self, problem: Problem, trials: Sequence[Trial]) -> float:
         stand_in, rows, stops = answers(problem, trials)
@@ -140,10 +181,10 @@ def _scorer(scoring: Any) -> Any:
     return get_scorer(scoring)
 
 
-def _all_equal(problem: Problem, rows: I32) -> bool:
-    """Whether R squared would divide by zero, for which scikit-learn substitutes 0 or 1."""
-    counted = rows if problem.weights is None else rows[problem.weights[rows] > 0]
-    return problem.target.classes is None and not np.ptp(problem.target.numbers[counted])
+def _mean(amounts: Array, weights: Array | None) -> float:
+    if weights is None:
+        return float(add_floats(amounts)[0] / len(amounts))
+    return float(add_floats(amounts * weights)[0] / add_floats(weights)[0])
 
 
 def _weights(problem: Problem, rows: I32) -> dict[str, F64]:

@@ -13,7 +13,7 @@ from gpudt.settings import Settings
 from gpudt.table import Table, make_table
 from gpudt.target import Target, make_groups, make_target, make_weights
 from gpudt.tree import Tree
-from gpudt_kernels.arrays import F64, Array
+from gpudt_kernels.arrays import F64, Array, add_up, on_device, to_host
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,12 +39,15 @@ class Problem:
         attributes, classes = list(self.table.attributes), self.target.classes
         if classes is not None and not (present := tree.value[0] > 0).all():
             tree, classes = replace(tree, value=tree.value[:, present]), classes[present]
-        if sample is not None:
+        if sample is not None and any(a.kind == "category" for a in attributes):
+            sample = sample if on_device(self.table.values) else to_host(sample)
             category, tested = tree.category.copy(), np.repeat(tree.attribute, tree.n_categories)
             for index, attribute in enumerate(attributes):
                 if attribute.kind == "category":
                     codes = self.table.values[sample, index]
-                    seen = np.flatnonzero(np.bincount(codes[~np.isnan(codes)].astype(np.int64)))
+                    codes = np.where(np.isnan(codes), 0, codes + 1)
+                    counts = add_up(codes.astype(np.int64), None, 1)
+                    seen = np.flatnonzero(to_host(counts)[1:])
                     category[tested == index] = seen.searchsorted(category[tested == index])
                     labels = tuple(attribute.categories[code] for code in seen.tolist())
                     attributes[index] = replace(attribute, categories=labels)

@@ -60,7 +60,7 @@ class _Source:
 
 def make_table(X: Any, categorical_features: Any = "auto", threads: int = 1) -> Table:
     """Read a table for training, deciding the kind of each column."""
-    source = _open(X)
+    source, threads = _open(X), 1 if on_device(X) else threads  # CuPy's device is per thread
     declared = _declared(categorical_features, source.names)
     if source.matrix is not None and not declared:
         numbers = tuple(Attribute(name, "number") for name in source.names)
@@ -79,7 +79,7 @@ def make_table(X: Any, categorical_features: Any = "auto", threads: int = 1) -> 
 
 def match_table(X: Any, model: Model, reader: str, threads: int = 1) -> Table:
     """Read a table for prediction, each column as it was in training."""
-    source, attributes = _open(X), model.attributes
+    source, attributes, threads = _open(X), model.attributes, 1 if on_device(X) else threads
     order = list(range(len(attributes)))
     if source.named and model.named:
         position = {name: index for index, name in enumerate(source.names)}
@@ -125,7 +125,7 @@ def _open(X: Any) -> _Source:
     else:
         array = _as_array(unmasked(X))
         shape, names, named = array.shape, [], False
-        column = lambda i: from_array(to_host(array[:, i]), names[i])  # noqa: E731
+        column = lambda i: from_array(array[:, i], names[i])  # noqa: E731
         matrix = array if array.dtype.kind in "fiu" else None
     if 0 in shape:
         what = "rows: 0 sample(s)" if shape[0] == 0 else "columns: 0 feature(s)"
@@ -154,14 +154,15 @@ def _floats(matrix: Array) -> Array:
 def _stack(columns: Sequence[Column], attributes: Sequence[Attribute], threads: int) -> Array:
     """One matrix, in float32 if that changes no value."""
     single = all(c.kind == "category" or _fits_float32(c.values) for c in columns)
-    values = np.empty((len(columns), len(columns[0].values)), np.float32 if single else np.float64)
+    shape, like = (len(columns), len(columns[0].values)), columns[0].values
+    values = np.empty(shape, np.float32 if single else np.float64, like=like)
 
     def fill(i: int) -> None:
         column = columns[i]
         if column.kind == "category":
             lookup = column.lookup(attributes[i].categories).astype(values.dtype)
             if (lookup[:-1] != np.arange(len(lookup) - 1)).any() or column.values.min() < 0:
-                lookup.take(column.values, out=values[i], mode="wrap")
+                values[i] = np.asarray(lookup, like=like).take(column.values)
                 return
         values[i] = column.values
 
@@ -202,7 +203,7 @@ def _as_trained(column: Column, attribute: Attribute) -> Column:
             {"category": "categories"}.get(column.kind, column.kind + "s"),
         )
     if column.is_blank():
-        return Column("number", np.full(len(column.values), np.nan, np.float32), [])
+        return Column("number", np.full_like(column.values, np.nan, np.float32), [])
     raise ValueError(f"Column {attribute.name!r} held {was} in training, but holds {found} now.")
 
 

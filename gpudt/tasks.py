@@ -37,7 +37,7 @@ class Tasks(NamedTuple):
             if self.sizes is None:
                 yield Task(train, test)
                 continue
-            train = learner.weights.keep(train, learner.xp)
+            train = learner.weights.keep(train)
             labels = None if learner.labels is None else learner.labels[train]
             # Not the folds' own seed, whose order would favour particular folds.
             ranks = stratified_ranks(learner.xp, len(train), labels, learner.seed + k + 1)

@@ -1,8 +1,16 @@
-"""A stand-in for CuPy: NumPy's functions, on arrays that refuse to mix with the host's."""
+"""A stand-in for CuPy: NumPy's functions, on arrays that refuse to mix with the host's.
+
+If CuPy is installed, each function and method must exist there too, and fit any known signature.
+"""
+
+import inspect
+from functools import cache
+from importlib.util import find_spec
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+HAS_CUPY = find_spec("cupy")
 downloads = []  # the size in bytes of each copy to the host
 
 
@@ -25,6 +33,8 @@ class DeviceArray(NDArrayOperatorsMixin):
         return call(getattr(ufunc, method), *args, **kwargs)
 
     def __array_function__(self, function, types, args, kwargs):
+        if function in (np.array, np.asarray):  # by `like=`
+            return asarray(args[0])
         return call(function, *args, **kwargs)
 
     def __getattr__(self, name):
@@ -50,6 +60,9 @@ class DeviceArray(NDArrayOperatorsMixin):
     def __bool__(self):
         return bool(self.get())
 
+    def __float__(self):
+        return float(self.get())
+
     def __int__(self):
         return int(self.get())
 
@@ -70,7 +83,27 @@ def unwrap(value, host_allowed=False):
     return value.memory if isinstance(value, DeviceArray) else value
 
 
+@cache
+def signature_in_cupy(name, is_method):
+    import cupy
+
+    try:
+        return inspect.signature(getattr(cupy.ndarray if is_method else cupy, name))
+    except ValueError:  # compiled, with no signature on record
+        return None
+
+
+def fit_cupy(function, args, kwargs):
+    owner = getattr(function, "__self__", None)
+    is_method = isinstance(owner, np.ndarray)
+    name = (owner if isinstance(owner, np.ufunc) else function).__name__
+    if (signature := signature_in_cupy(name, is_method)) and not isinstance(owner, np.ufunc):
+        signature.bind(*[owner] * is_method, *args, **kwargs)
+
+
 def call(function, *args, **kwargs):
+    if HAS_CUPY:
+        fit_cupy(function, args, kwargs)
     return wrap(function(*unwrap(args), **{name: unwrap(value) for name, value in kwargs.items()}))
 
 

@@ -112,6 +112,7 @@ def every_path(n_rows):
     X = records(x=x.astype(np.float32), code=code.astype(str))
     deep = {"prune": None, "max_depth": 7 if n_rows > 1000 else 2}
     yield Problem(X, y > 0, None, False), deep
+    yield Problem(records(code=X["code"]), y > 0, None, False), {**deep, "splits": "multiway"}
     yield Problem(records(x=x), y, random.random(n_rows), True), deep
     if n_rows > 1000:
         X = records(x=x, code=code.astype(str), wide=(y * 100).astype(int).astype(str))

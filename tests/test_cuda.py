@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_array_equal, assert_equal
 
 import device_arrays
 import gpudt
@@ -104,16 +104,51 @@ def test_launches_and_downloads_do_not_grow_with_trees_or_nodes(gpu, launches):
     assert all(cost(12, 2) - cost(12, 1) <= [20, 6])
 
 
-@pytest.mark.skipif(HARDWARE, reason="only the stand-in for CuPy counts its downloads")
-def test_nothing_per_row_returns_to_the_host(gpu):
-    X, y = datasets.make_dense(100_000, 1)
+@pytest.mark.parametrize(
+    ("options", "scoring", "weighted"),
+    [
+        ({}, None, False),
+        ({"class_weight": "balanced"}, ["accuracy", "roc_auc", "f1_macro", "neg_log_loss"], True),
+        (None, ["r2", "neg_mean_absolute_error", "neg_root_mean_squared_error"], False),
+        (None, None, True),
+    ],
+)
+def test_scores_are_the_cpus_and_nothing_per_row_returns_to_the_host(
+    gpu, options, scoring, weighted
+):
+    regression = options is None
+    X, y = datasets.make_dense(40_000, 2, n_classes=None if regression else 2)
+    X[:, 1] = X[:, 1].round()
+    weights = np.random.default_rng(0).random(len(y)).round(2) if weighted else None
+    options = {"max_depth": 2, "cv": 2, "categorical_features": [1], **(options or {})}
+
+    def scores(X, device):
+        tree = Problem(X, y, weights, regression).estimator(device=device, **options)
+        asked = {"cv": 2, "scoring": scoring, "sample_weight": weights}
+        return [
+            gpudt.cross_validate(tree, X, y, return_estimator=True, **asked).scores,
+            gpudt.learning_curve(tree, X, y, train_sizes=2, **asked).train_scores,
+        ]
+
     device_arrays.downloads.clear()
+    on_gpu = scores(gpu.xp.asarray(X), "cuda")
 
-    gpudt.cross_validate(DecisionTreeClassifier(max_depth=2, cv=2, device="cuda"), X, y, cv=2)
+    assert_equal(on_gpu, scores(X, "cpu"))
+    if not HARDWARE:  # only the stand-in for CuPy counts its downloads
+        bin_edges, again, *others = sorted(device_arrays.downloads, reverse=True)
+        assert bin_edges == again == 4096 * 8
+        assert max(others) < 2000
 
-    bin_edges, *others = sorted(device_arrays.downloads, reverse=True)
-    assert bin_edges == 4096 * 8
-    assert max(others) < 2000
+
+def test_categories_of_a_device_array_are_those_of_a_host_array(gpu):
+    X, y = datasets.make_dense(3000, 3)
+    X[:, 0], X[::7, 0] = X[:, 0].round(1), np.nan
+    options = {"max_depth": 4, "categorical_features": [0]}
+
+    fitted = DecisionTreeClassifier(**options).fit(gpu.xp.asarray(X[:500]), y[:500])
+
+    same_tree(fitted, reference := DecisionTreeClassifier(**options).fit(X[:500], y[:500]))
+    assert_array_equal(fitted.apply(gpu.xp.asarray(X)), reference.apply(X))
 
 
 def test_device_arrays_are_used_in_place(gpu):

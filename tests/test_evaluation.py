@@ -1,5 +1,7 @@
 """Cross-validation and learning curves, against loops of `fit` and against scikit-learn's."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,8 @@ from sklearn.base import clone
 
 import gpudt
 from gpudt import DecisionTreeClassifier, DecisionTreeRegressor, datasets
+from gpudt.metrics import Metric
+from gpudt_kernels.arrays import add_floats
 from problems import make_problem
 
 FOLDS = sk.KFold(3, shuffle=True, random_state=0)
@@ -79,6 +83,42 @@ def test_several_scorers_with_weights(regression, names, weighted):
         for name in names:
             expected = metrics.get_scorer(name)(tree, held.X, held.y, sample_weight=held.weights)
             assert result.scores[name][fold] == approx(expected), name
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 4, None])
+def test_scores_from_sums_are_scikit_learns_from_rows(n_classes, weighted):
+    X, y = datasets.make_dense(900, 3, n_classes=n_classes)
+    weights = np.random.default_rng(0).random(len(y)).round(1) if weighted else None
+    tree = (DecisionTreeClassifier if n_classes else DecisionTreeRegressor)(prune=None, max_depth=4)
+    asked = [Metric(name, not n_classes) for name in metrics.get_scorer_names()]
+    names = [metric.name for metric in asked if metric.by_weight or metric.by_errors]
+    binary_only = ["f1", "precision", "recall", "jaccard", "roc_auc"]
+    names = [n for n in names if n not in (binary_only if n_classes == 4 else ["top_k_accuracy"])]
+    assert len(names) >= (20 if n_classes else 4)
+
+    result = gpudt.cross_validate(
+        tree, X, y, cv=FOLDS, scoring=names, sample_weight=weights, return_estimator=True
+    )
+
+    assert not result.pooled
+    for k, (_, test) in enumerate(FOLDS.split(X)):
+        given = {"sample_weight": weights[test]} if weighted else {}
+        for name in names:
+            expected = metrics.get_scorer(name)(result.estimators[k], X[test], y[test], **given)
+            assert result.scores[name][k] == approx(expected, rel=1e-12), name
+
+
+def test_sums_of_floats_depend_on_no_order_and_lose_no_small_group():
+    random = np.random.default_rng(0)
+    group = random.integers(0, 4, 5000)
+    amounts = random.normal(size=5000) * np.array([1e200, 1, 1e-9, 1e-320])[group]
+    order = random.permutation(5000)
+
+    sums = add_floats(amounts, group, 5)
+
+    assert_array_equal(sums, add_floats(amounts[order], group[order], 5))
+    assert_allclose(sums, [math.fsum(amounts[group == g]) for g in range(5)], 1e-15)
 
 
 def test_a_dict_of_custom_scorers():

@@ -1,5 +1,6 @@
 """Array types, and the few ragged-array idioms that every layer needs."""
 
+import math
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -52,6 +53,20 @@ def add_up(index: Array, amounts: Array | None, length: int) -> Array:
     if amounts is None and on_device(index):
         amounts = np.ones_like(index, np.float64)
     return np.bincount(index, amounts, length)
+
+
+def add_floats(amounts: Array, index: Array | None = None, length: int = 1) -> F64:
+    """[length] the sums of `amounts` by `index`, on the host, with the same bits on every device.
+
+    Slices of the amounts' bits are whole numbers small enough to add up exactly, in any order.
+    """
+    sums, room = np.zeros(length), 52 - len(amounts).bit_length()
+    while greatest := float(np.abs(amounts).max()):
+        unit = math.ldexp(1.0, max(math.frexp(greatest)[1] - room, -1074))
+        units = np.rint(amounts / unit)
+        sums += to_host(units.sum() if index is None else add_up(index, units, length)) * unit
+        amounts = amounts - units * unit
+    return sums
 
 
 def on_device(array: object) -> bool:

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 logger = logging.getLogger("gpudt")
-LAST_TO_COMPILE = {"cpu": "*split_level*", "cuda": "partition*"}
+LAST_TO_COMPILE = {"cpu": "*split_level*", "cuda": "scatter*"}
 
 
 @cache

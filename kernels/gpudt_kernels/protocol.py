@@ -28,6 +28,8 @@ class Cells(NamedTuple):
 
 
 class Targets(NamedTuple):
+    """In the back end's own array module."""
+
     labels: U16  # [row] for classification
     numbers: F64  # [row] for regression
     weights: F64  # [row] if the rules are weighted

@@ -8,11 +8,10 @@ import numpy as np
 
 from gpudt_kernels.arrays import F64, I64, Array, Flags, offsets, to_host
 from gpudt_kernels.bins import Bins, plan_bands, plan_bins
-from gpudt_kernels.cuda import counting, passes, searching
+from gpudt_kernels.cuda import counting, partition, passes, searching
 from gpudt_kernels.cuda.compiler import Kernel
 from gpudt_kernels.cuda.counting import Pieces, cut_pieces
 from gpudt_kernels.cuda.gpu import Gpu
-from gpudt_kernels.cuda.partition import PER_THREAD, partition
 from gpudt_kernels.cuda.refining import refine
 from gpudt_kernels.cuda.searching import Pool, Round
 from gpudt_kernels.cuda.wide import choose_wide, search_wide
@@ -26,7 +25,7 @@ from gpudt_kernels.shelf import Placing, Shelf, can_inherit
 
 SMALL = 48  # rows; such a node is sorted, not counted
 MOST_BATCH_ROWS = 1 << 27  # the host's memory for nodes grows with the batch too
-ROW_BYTES = 32  # samples, two row lists and the lists of `Choices`
+ROW_BYTES = 32  # samples, two row lists, marks and the lists of `Choices`
 WIDE_ROW_BYTES = 200  # more, where `wide.py` is at work
 MOST_BUDGET = 4 << 30
 ENOUGH_BLOCKS = 2048
@@ -37,7 +36,6 @@ class CudaBackend:
     def __init__(self, cells: Cells, gpu: Gpu) -> None:
         self.gpu, self.xp = gpu, gpu.xp
         self.n_categories, self.cells = cells.n_categories, gpu.put(cells)
-        self.targets: tuple[Targets, Targets] | None = None
 
     @cached_property
     def planned(self) -> Bins:
@@ -61,9 +59,7 @@ class CudaBackend:
         return int(min(self.gpu.free_bytes() // 2 // row_bytes, MOST_BATCH_ROWS))
 
     def plant(self, samples: Sequence[Array], targets: Targets, rules: Rules) -> "CudaGrower":
-        if self.targets is None or self.targets[0] is not targets:
-            self.targets = targets, self.gpu.put(targets)
-        return CudaGrower(self, self._join(samples), self.targets[1], self.gpu.put(rules))
+        return CudaGrower(self, self._join(samples), targets, self.gpu.put(rules))
 
     def descend(self, forest: Forest, roots: I64, samples: Sequence[Array]) -> Array:
         gpu, rows = self.gpu, self._join(samples)
@@ -95,18 +91,10 @@ class CudaBackend:
 
 class CudaGrower:
     def __init__(self, backend: CudaBackend, rows: Array, targets: Targets, rules: Rules) -> None:
-        self.gpu, self.xp, self.cells, self.bins = (
-            backend.gpu,
-            backend.xp,
-            backend.cells,
-            backend.bins,
-        )
-        self.rows, self.spare, self.targets, self.rules = (
-            rows,
-            self.xp.empty_like(rows),
-            targets,
-            rules,
-        )
+        self.gpu, self.xp = backend.gpu, backend.xp
+        self.cells, self.bins = backend.cells, backend.bins
+        self.rows, self.targets, self.rules = rows, targets, rules
+        self.spare, self.marks = self.xp.empty_like(rows), self.xp.empty(len(rows), np.uint8)
         first_slot, n_bins = backend.planned.first_slot, backend.planned.n_bins
         categorical = backend.n_categories != NUMERIC
         self.chooser = Chooser(self.xp, int(backend.n_categories.max()))
@@ -205,13 +193,23 @@ class CudaGrower:
                 windows,
             )
 
-        tile = self.gpu.block * PER_THREAD
-        pieces = self._pieces(nodes, np.flatnonzero(growing), tile, tile)
-        self.gpu.launch(
-            partition, len(pieces.node), level, self.bins, pieces, choices, windows, self.spare
-        )
-        self.rows, self.spare = self.spare, self.rows
+        self._partition(level, nodes, growing, choices, windows)
         return self.chooser.finish(len(growing))
+
+    def _partition(
+        self, level: Level, nodes: Nodes, growing: Flags, choices: Choices, windows: Array
+    ) -> None:
+        gpu, tile = self.gpu, self.gpu.block * partition.PER_THREAD
+        pieces = self._pieces(nodes, np.flatnonzero(growing), tile, 8 * tile)
+        n, rights = len(pieces.node), self.xp.zeros(len(pieces.node) + 1, np.int64)
+        gpu.launch(
+            partition.mark, n, level, self.bins, pieces, choices, windows, self.marks, rights
+        )
+        before = self.xp.cumsum(rights)
+        gpu.launch(partition.scatter, n, level, pieces, choices, self.marks, before, self.spare)
+        if self.rules.multiway:
+            gpu.launch(partition.deal, n, level, self.bins, pieces, choices, self.spare)
+        self.rows, self.spare = self.spare, self.rows
 
     def _round(self, node: Array, place: Array, counted: bool) -> Round:
         xp, n_pairs = self.xp, len(node) * self.cells.n_attributes

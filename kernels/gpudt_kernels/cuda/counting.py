@@ -35,6 +35,8 @@ class Pieces(NamedTuple):
     node: I64
     start: I64
     stop: I64
+    serial: I64  # its place if the pieces went node by node
+    length: int  # of all but a node's last
 
 
 def cut_pieces(nodes: Nodes, chosen: I64, length: int) -> Pieces:
@@ -43,12 +45,14 @@ def cut_pieces(nodes: Nodes, chosen: I64, length: int) -> Pieces:
     """
     counts = -(-nodes.size[chosen] // length)
     node = np.repeat(chosen, counts)
-    offset = (np.arange(len(node)) - np.repeat(offsets(counts)[:-1], counts)) * length
+    order = np.arange(len(node))
+    offset = (order - np.repeat(offsets(counts)[:-1], counts)) * length
     if len(chosen) < len(node):
         order = np.argsort((offset * 256.0 / nodes.size[node]).astype(np.uint8), kind="stable")
         node, offset = node[order], offset[order]
     start = nodes.start[node] + offset
-    return Pieces(node, start, np.minimum(start + length, (nodes.start + nodes.size)[node]))
+    stop = np.minimum(start + length, (nodes.start + nodes.size)[node])
+    return Pieces(node, start, stop, order, length)
 
 
 @inlined

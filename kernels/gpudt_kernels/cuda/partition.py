@@ -1,72 +1,167 @@
-"""The CUDA kernel that sorts every split node's rows into its children, in one pass."""
+"""The CUDA kernels that sort every split node's rows into its children.
+
+Two children keep their rows in order, by a segmented scan: mark the rows that go right, add up the
+marks piece by piece, and scatter. More children, which only categories have, take room atomically.
+"""
 
 import numpy as np
 from numba import cuda
 
-from gpudt_kernels.arrays import I32, I64
+from gpudt_kernels.arrays import I32, I64, U8, Array
 from gpudt_kernels.bins import CODES, Bins
+from gpudt_kernels.cuda.compiler import BLOCK
 from gpudt_kernels.cuda.counting import Pieces, raise_to
-from gpudt_kernels.portable import at, atomic_add, smaller, whole
-from gpudt_kernels.protocol import NONE, NUMERIC
+from gpudt_kernels.portable import at, atomic_add, inlined, smaller, whole
+from gpudt_kernels.protocol import NUMERIC
 from gpudt_kernels.routing import Choices, Window, category_branch, number_branch
 from gpudt_kernels.rows import Level
 
-PER_THREAD = 8  # rows
+# A thread takes so many rows of a tile. A word then holds a block's count for each of them.
+PER_THREAD = 7
+FIELD = 9  # bits
+GROUP = 16  # threads whose words one of them scans
+GROUPS = BLOCK // GROUP
 
 
-def partition(
-    level: Level, bins: Bins, pieces: Pieces, choices: Choices, windows: I64, out: I32
+@inlined
+def list_branches(
+    bins: Bins, choices: Choices, node: int, branch_of: I32, thread: int, threads: int
 ) -> None:
-    """A block ranks its rows within each child, then reserves room there with one atomic add.
+    """The block fills in the branch of each code of a categorical split."""
+    first = choices.first[node]
+    if bins.n_bins[choices.attribute[node]]:
+        for j in range(first + thread, first + choices.n_categories[node], threads):
+            branch_of[choices.category[j] + 1] = choices.category_branch[j]
+    if thread == 0:
+        branch_of[0] = choices.missing[node]
 
-    Blocks land in any order. No result depends on the order of a node's rows, and each block's
-    stay together, which keeps later reads close.
-    """
-    counts, branch_of = cuda.shared.array(CODES, np.int32), cuda.shared.array(CODES, np.int32)
+
+def mark(
+    level: Level, bins: Bins, pieces: Pieces, choices: Choices, windows: I64, marks: U8, rights: I64
+) -> None:
+    """`marks` gets a bit for each of a thread's rows, at the position of its first."""
+    branch_of = cuda.shared.array(CODES, np.int32)
+    total = cuda.shared.array(1, np.int32)
     piece, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
-    node, first, end = pieces.node[piece], pieces.start[piece] + thread, pieces.stop[piece]
-    attribute, start = choices.attribute[node], level.nodes.start[node]
-    listed = choices.first[node]
-    if attribute == NONE:
+    node, end = pieces.node[piece], pieces.stop[piece]
+    if choices.n_children[node] != 2:
         return
-    if not bins.n_bins[attribute]:
-        for i in range(first, end, threads):
-            branch = category_branch(level, node, choices, level.rows[i])
-            out[start + atomic_add(choices.cursor, listed + branch, 1)] = level.rows[i]
-        return
-    for j in range(thread, choices.n_children[node], threads):
-        counts[j] = 0
-    for j in range(listed + thread, listed + choices.n_categories[node], threads):
-        branch_of[choices.category[j] + 1] = choices.category_branch[j]
+    list_branches(bins, choices, node, at(branch_of, 0), thread, threads)
+    if thread == 0:
+        total[0] = 0
     cuda.syncthreads()
 
-    numeric, value = level.cells.n_categories[attribute] == NUMERIC, choices.value[node]
-    codes = at(bins.by_column, attribute * level.cells.n_rows)
+    attribute, value = choices.attribute[node], choices.value[node]
+    numeric, coded = level.cells.n_categories[attribute] == NUMERIC, bins.n_bins[attribute] > 0
+    column = at(bins.by_column, attribute * level.cells.n_rows)
     seen = Window(windows[2 * node], windows[2 * node + 1], -np.inf, np.inf)
-    rows, branches = cuda.local.array(PER_THREAD, np.int32), cuda.local.array(PER_THREAD, np.int32)
-    ranks = cuda.local.array(PER_THREAD, np.int32)
-    for k in range(PER_THREAD):
-        rows[k] = level.rows[smaller(first + k * threads, end - 1)]
-        branches[k] = codes[rows[k]]
-    for k in range(PER_THREAD):
-        if first + k * threads < end:
-            code, branch = whole(branches[k]), choices.missing[node]
-            if code and numeric:
-                branch, seen = number_branch(
-                    level.cells, bins, attribute, value, rows[k], code, seen
-                )
-            elif code:
+    first, n_right = pieces.start[piece] + thread, 0
+    while first < end:
+        codes, marked = 0, 0
+        for k in range(PER_THREAD):  # all the loads are in flight before any is used
+            codes |= whole(column[level.rows[smaller(first + k * threads, end - 1)]]) << 8 * k
+        for k in range(smaller(PER_THREAD, (end - first + threads - 1) // threads)):
+            code, row = codes >> 8 * k & 255, level.rows[first + k * threads]
+            if not coded:
+                branch = category_branch(level, node, choices, row)
+            elif numeric and code:
+                branch, seen = number_branch(level.cells, bins, attribute, value, row, code, seen)
+            else:
                 branch = whole(branch_of[code])
-            branches[k], ranks[k] = branch, atomic_add(counts, branch, 1)
+            marked, n_right = marked | branch << k, n_right + branch
+        marks[first] = marked
+        first += PER_THREAD * threads
     if seen.below > -np.inf:
         raise_to(choices.below, node, seen.below)
     if seen.above < np.inf:
         raise_to(choices.above, node, -seen.above)
+    if n_right:
+        atomic_add(total, 0, n_right)
     cuda.syncthreads()
+    if thread == 0:
+        rights[pieces.serial[piece] + 1] = total[0]
 
+
+def scatter(
+    level: Level, pieces: Pieces, choices: Choices, marks: U8, before: I64, out: I32
+) -> None:
+    """`before` [serial + 1] counts the marks of all earlier pieces."""
+    words = cuda.shared.array(BLOCK, np.int64)
+    groups = cuda.shared.array(GROUPS, np.int64)
+    piece, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
+    node, end = pieces.node[piece], pieces.stop[piece]
+    if choices.n_children[node] != 2:
+        return
+    start, size, tile = level.nodes.start[node], level.nodes.size[node], pieces.start[piece]
+    own = at(before, pieces.serial[piece] - (tile - start) // pieces.length)
+    n_left = size - (own[(size + pieces.length - 1) // pieces.length] - own[0])
+    n_right, n_groups = before[pieces.serial[piece]] - own[0], (threads + GROUP - 1) // GROUP
+    if tile == start and thread == 0:
+        cursor = at(choices.cursor, choices.first[node])
+        cursor[0], cursor[1] = n_left, size
+    rows = cuda.local.array(PER_THREAD, np.int32)
+    while tile < end:
+        first, word = tile + thread, 0
+        marked = whole(marks[first]) if first < end else 0
+        for k in range(PER_THREAD):
+            rows[k] = level.rows[smaller(first + k * threads, end - 1)]
+            word |= (marked >> k & 1) << FIELD * k
+        words[thread] = word
+        cuda.syncthreads()
+        if thread < n_groups:
+            groups[thread] = scan(at(words, thread * GROUP), smaller(GROUP, threads))
+        cuda.syncthreads()
+        earlier, all_ = words[thread], 0
+        for group in range(n_groups):
+            earlier += groups[group] * (group < thread // GROUP)
+            all_ += groups[group]
+        for k in range(PER_THREAD):
+            i, rank = first + k * threads, n_right + field(earlier, k)
+            if i < end:
+                out[start + n_left + rank if marked >> k & 1 else i - rank] = rows[k]
+            n_right += field(all_, k)
+        tile += PER_THREAD * threads
+
+
+@inlined
+def scan(words: I64, n: int) -> Array:
+    """Replace each word by the sum of those before it, and return the sum of all."""
+    total = 0
+    for j in range(n):
+        words[j], total = total, total + words[j]
+    return total
+
+
+@inlined
+def field(word: int, k: int) -> int:
+    return word >> FIELD * k & (1 << FIELD) - 1
+
+
+def deal(level: Level, bins: Bins, pieces: Pieces, choices: Choices, out: I32) -> None:
+    """A block counts its rows for each child, and takes room there with one atomic add."""
+    places = cuda.shared.array(CODES, np.int32)
+    branch_of = cuda.shared.array(CODES, np.int32)
+    piece, thread, threads = cuda.blockIdx.x, cuda.threadIdx.x, cuda.blockDim.x
+    node, first, end = pieces.node[piece], pieces.start[piece] + thread, pieces.stop[piece]
+    if choices.n_children[node] <= 2:
+        return
+    attribute, cursor = choices.attribute[node], at(choices.cursor, choices.first[node])
+    children = at(out, level.nodes.start[node])
+    if not bins.n_bins[attribute]:
+        for i in range(first, end, threads):
+            branch = category_branch(level, node, choices, level.rows[i])
+            children[atomic_add(cursor, branch, 1)] = level.rows[i]
+        return
+    list_branches(bins, choices, node, at(branch_of, 0), thread, threads)
     for j in range(thread, choices.n_children[node], threads):
-        counts[j] = atomic_add(choices.cursor, listed + j, counts[j])
+        places[j] = 0
     cuda.syncthreads()
-    for k in range(PER_THREAD):
-        if first + k * threads < end:
-            out[start + counts[branches[k]] + ranks[k]] = rows[k]
+    column = at(bins.by_column, attribute * level.cells.n_rows)
+    for i in range(first, end, threads):
+        atomic_add(places, branch_of[column[level.rows[i]]], 1)
+    cuda.syncthreads()
+    for j in range(thread, choices.n_children[node], threads):
+        places[j] = atomic_add(cursor, j, places[j])
+    cuda.syncthreads()
+    for i in range(first, end, threads):
+        children[atomic_add(places, branch_of[column[level.rows[i]]], 1)] = level.rows[i]

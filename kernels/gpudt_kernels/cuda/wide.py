@@ -46,18 +46,11 @@ def choose_wide(xp: Any, level: Level, node: Array, wide: WideSearch, choices: C
     choices.category[place], choices.category_branch[place] = groups.rank[kept] - 1, branch
     choices.n_categories[winners], choices.missing[winners] = k[won], missing[won]
 
-    def rows_in(stats: Array) -> Array:
-        return stats[-1] if rules.width > rules.n_classes else stats.sum(axis=0)
-
-    # Only the first branch's rows matter to a binary split's cursors.
-    sizes = rows_in(groups.stats[:, kept]) * (1 if rules.multiway else branch == 0)
-    before = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(sizes)])
-    filled = xp.diff(before[ends])
+    choices.n_children[winners] = (k + (missing != NONE))[won] if rules.multiway else 2
     if rules.multiway:
-        choices.n_children[winners] = (k + (missing != NONE))[won]
+        stats = groups.stats[:, kept]
+        sizes = stats[-1] if rules.width > rules.n_classes else stats.sum(axis=0)
+        before = xp.concatenate([xp.zeros(1, np.int64), xp.cumsum(sizes)])
         choices.cursor[place] = before[:-1] - before[ends][owner]
         last = won & (missing != NONE)
-        choices.cursor[(start + k)[last]] = filled[last]
-    else:
-        choices.n_children[winners], choices.cursor[start[won]] = 2, 0
-        choices.cursor[start[won] + 1] = (filled + rows_in(groups.missing) * (missing == 0))[won]
+        choices.cursor[(start + k)[last]] = xp.diff(before[ends])[last]
