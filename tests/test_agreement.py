@@ -121,6 +121,16 @@ def test_cuda_grows_the_cpus_trees_whatever_fits_in_shared_memory(gpu, n_columns
     same_batch(problem, {"prune": None, "max_depth": 3}, "cuda", "cpu")
 
 
+@pytest.mark.parametrize("n_columns", [33, 64, 65, 130])
+def test_bands_of_many_attributes_with_few_bins_count_as_numpy_does(n_columns):
+    X, y = datasets.make_dense(6000, n_columns)
+    problem = Problem(X[:, ::-1].round(), y, None, False)
+
+    same_batch(
+        problem, {"prune": None, "max_depth": 6, "categorical_features": [-1]}, "cpu", "numpy"
+    )
+
+
 @pytest.mark.parametrize("criterion", ["entropy", "gain_ratio"])
 def test_a_small_card_works_in_rounds(gpu, monkeypatch, criterion):
     monkeypatch.setattr(gpu, "free_bytes", lambda: 1_000_000)

@@ -12,6 +12,7 @@ from gpudt_kernels.arrays import F64, I64, Array
 from gpudt_kernels.portable import bits, from_bits, inlined, larger, real, select, whole
 from gpudt_kernels.protocol import SQUARES, Nodes, Rules
 
+EVERY = slice(None)
 TWO_NATS = 2 * float(np.log(2))  # squared error falls by so many variances for each bit gained
 
 
@@ -101,17 +102,19 @@ def describe_all(
     extremes: Callable[[Nodes], tuple[F64, F64]],
 ) -> None:
     """`Grower.describe`, from a back end's [node, stride] sums and least and greatest targets."""
-    every = slice(None)
-    if rules.criterion == SQUARES:
-        least, greatest = extremes(nodes)
-        centre_on_least(nodes, every, least, greatest - least)
-        centre_near_mean(nodes, every, least, greatest - least, tally(nodes).T)
-        totals = tally(nodes)
-        weight, impure = totals[:, 2], least < greatest
-    else:
-        totals = tally(nodes)
-        by_class = np.ascontiguousarray(totals[:, : rules.n_classes].T)
-        weight = by_class.sum(axis=0)
-        impure = by_class.max(axis=0) < weight
+    if rules.criterion != SQUARES:
+        describe_classes(rules, nodes, tally(nodes))
+        return
+    least, greatest = extremes(nodes)
+    centre_on_least(nodes, EVERY, least, greatest - least)
+    centre_near_mean(nodes, EVERY, least, greatest - least, tally(nodes).T)
+    totals = tally(nodes)
     nodes.totals[:] = totals.ravel()
-    conclude(rules, nodes, every, totals.T, weight, impure)
+    conclude(rules, nodes, EVERY, totals.T, totals[:, 2], least < greatest)
+
+
+def describe_classes(rules: Rules, nodes: Nodes, totals: I64) -> None:
+    by_class = np.ascontiguousarray(totals[:, : rules.n_classes].T)
+    weight = by_class.sum(axis=0)
+    nodes.totals[:] = totals.ravel()
+    conclude(rules, nodes, EVERY, by_class, weight, by_class.max(axis=0) < weight)

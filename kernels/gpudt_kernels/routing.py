@@ -17,7 +17,7 @@ from gpudt_kernels.portable import (
     smaller,
     whole,
 )
-from gpudt_kernels.protocol import NONE, Cells, Nodes, Splits
+from gpudt_kernels.protocol import NONE, Cells, Nodes, Rules, Splits
 from gpudt_kernels.rows import Level, Scratch, cell, first_at_least
 from gpudt_kernels.scoring import Scorer, rows_of
 from gpudt_kernels.search import Cut, n_sides, order_categories
@@ -32,6 +32,7 @@ class Choices(NamedTuple):
     n_categories: I64  # [node]
     below: I64  # [node] `ordered` bits, for atomic maximum
     above: I64  # [node] likewise, of minus the value
+    left_second: I64  # [node] as in `Cut`, or NONE
     value: F64  # [node] numbers up to this go left
     first: I64  # [node + 1] where its entries in the lists below start
     category: I32
@@ -41,7 +42,9 @@ class Choices(NamedTuple):
 
 
 LOWEST = ordered(bits(-np.inf))
-BLANK = np.array([NONE, NONE, 0, 0, LOWEST, LOWEST, 0])[:, None]  # the first fields of `Choices`
+BLANK = np.array([NONE, NONE, 0, 0, LOWEST, LOWEST, NONE, 0])[
+    :, None
+]  # the first fields of `Choices`
 
 
 class Window(NamedTuple):
@@ -73,7 +76,7 @@ class Chooser:
 
     def finish(self, n_nodes: int) -> Splits:
         table, starts = to_host(self.table)[:, :n_nodes], self.first[:n_nodes]
-        attribute, missing, n_children, n_categories, below, above, value = table
+        attribute, missing, n_children, n_categories, below, above, self.left_second, value = table
         category, category_branch, cursor = self.lists
         ends = to_host(cursor[self.xp.asarray(ranges(starts, n_children))]).astype(np.int64)
         sizes, first = ends.copy(), offsets(n_children[n_children > 0])[:-1]
@@ -89,13 +92,26 @@ class Chooser:
             attribute, below, above, missing, n_children, n_categories, listed[0], listed[1], sizes
         )
 
+    def totals_of_children(self, rules: Rules, nodes: Nodes, splits: Splits) -> I64 | None:
+        """[child, class] if the cuts tell, as binary cuts of two unweighted classes do."""
+        if rules.stride != 2:
+            return None
+        tests = np.flatnonzero(splits.n_children)
+        left = self.left_second[tests]
+        if left.min(initial=0) == NONE:
+            return None
+        totals = np.empty((2 * len(tests), 2), np.int64)
+        totals[::2, 1], totals[1::2, 1] = left, nodes.totals[2 * tests + 1] - left
+        totals[:, 0] = splits.child_size - totals[:, 1]
+        return totals
+
 
 @inlined
 def choose_binary(node: int, attribute: int, cut: Cut, choices: Choices) -> None:
     start = choices.first[node]
     choices.attribute[node], choices.n_children[node], choices.value[node] = attribute, 2, cut.value
     choices.cursor[start], choices.cursor[start + 1] = 0, whole(cut.left_rows)
-    choices.missing[node] = whole(cut.missing)
+    choices.missing[node], choices.left_second[node] = whole(cut.missing), whole(cut.left_second)
 
 
 @portable
@@ -119,7 +135,7 @@ def choose_categories(
         for j in range(k):
             choices.category_branch[start + j], choices.cursor[start + j] = j, filled
             filled += rows_of(s, at(scratch.stats, (j + 1) * s.width))
-        choices.n_children[node] = k + any_missing
+        choices.n_children[node], choices.left_second[node] = k + any_missing, NONE
         if any_missing:
             choices.missing[node], choices.cursor[start + k] = k, filled
     else:

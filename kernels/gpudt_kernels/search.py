@@ -50,6 +50,7 @@ class Cut(NamedTuple):
     value: float  # values up to this go left; for categories, how many go left
     missing: float  # the branch of missing values, or NONE if there are none
     left_rows: float
+    left_second: float  # how much of the second channel goes left
 
 
 CUT = len(Cut._fields)
@@ -57,7 +58,7 @@ CUT = len(Cut._fields)
 
 @inlined
 def no_cut() -> Cut:
-    return Cut(-np.inf, 0.0, 0.0, 0.0, -1.0, 0.0)
+    return Cut(-np.inf, 0.0, 0.0, 0.0, -1.0, 0.0, 0.0)
 
 
 @inlined
@@ -69,7 +70,7 @@ def store_cut(cuts: F64, index: int, cut: Cut) -> None:
 @inlined
 def load_cut(cuts: F64, index: int) -> Cut:
     record = at(cuts, index * CUT)
-    return Cut(record[0], record[1], record[2], record[3], record[4], record[5])
+    return Cut(record[0], record[1], record[2], record[3], record[4], record[5], record[6])
 
 
 @inlined
@@ -108,9 +109,9 @@ def offer(
     if s.rules.by_ratio:
         spread = split_entropy(s, weight_of(s, left) - weight_of(s, less))
     missing = 0 if side else 1 if rows_of(s, less) > 0 else NONE
-    return better(
-        Cut(settle(s, score), spread, real(order), value, real(missing), real(left_rows)), best
-    )
+    second = real(left[1] - less[1])
+    cut = Cut(settle(s, score), spread, real(order), value, real(missing), real(left_rows), second)
+    return better(cut, best)
 
 
 @inlined
@@ -243,13 +244,21 @@ def categories_of_rows(
     return k
 
 
-@inlined
+@portable
 def categories_of_bins(s: Scorer, histogram: Histogram, scratch: Scratch) -> int:
     """The same as `categories_of_rows`, from a histogram."""
     copy(scratch.stats, histogram.slots, s.width)
-    k = 0
+    k, slots = 0, histogram.slots
+    if s.width == 2:  # the same, with no branch to mispredict
+        for category in range(histogram.n_bins):
+            first = slots[2 * category + 2] - slots[2 * category]
+            second = slots[2 * category + 3] - slots[2 * category + 1]
+            scratch.categories[k] = category
+            scratch.stats[2 * k + 2], scratch.stats[2 * k + 3] = first, second
+            k += whole(first + second > 0)
+        return k
     for category in range(histogram.n_bins):
-        start = at(histogram.slots, category * s.width)
+        start = at(slots, category * s.width)
         if rows_of(s, at(start, s.width)) > rows_of(s, start):
             scratch.categories[k] = category
             k += 1
@@ -292,7 +301,7 @@ def scan_categories(s: Scorer, k: int, floor: float, scratch: Scratch) -> Cut:
             part, size = branch_terms(s, stats)
             parts, sizes = parts + part, sizes + size
         score, spread = multiway_gain(s, parts, sizes)
-        return Cut(score - subset_charge(s, k + sides - 1), spread, 0.0, 0.0, -1.0, 0.0)
+        return Cut(score - subset_charge(s, k + sides - 1), spread, 0.0, 0.0, -1.0, 0.0, 0.0)
     charge, earlier = subset_charge(s, k), 0
     # A floor of 0 may be one that no split has reached, and a charged score can lie below it.
     floor = floor + charge if floor > 0 else 0.0
@@ -312,8 +321,8 @@ def scan_categories(s: Scorer, k: int, floor: float, scratch: Scratch) -> Cut:
                     scratch.running[c] += stats[c]
                 best = try_cut(s, best, floor, scratch.running, missing, sides, order, real(j + 1))
         earlier += s.totals[order] > 0
-    score, spread, by, value, branch, left_rows = best
-    return Cut(score - charge, spread, by, value, branch, left_rows)
+    score, spread, by, value, branch, left_rows, left_second = best
+    return Cut(score - charge, spread, by, value, branch, left_rows, left_second)
 
 
 @portable

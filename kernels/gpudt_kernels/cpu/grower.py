@@ -8,14 +8,14 @@ import numpy as np
 from gpudt_kernels.arrays import I64, Array, Flags, offsets
 from gpudt_kernels.bins import CODES, plan_bands
 from gpudt_kernels.cpu.growing import COUNT, REFINE, SCAN, SPLIT, STEPS, split_level
-from gpudt_kernels.cpu.histograms import AHEAD
+from gpudt_kernels.cpu.histograms import AHEAD, WIDEST
 from gpudt_kernels.cpu.lanes import LANES
 from gpudt_kernels.cpu.large import Shelved
 from gpudt_kernels.cpu.memory import Shared
 from gpudt_kernels.cpu.queue import Queue
 from gpudt_kernels.cpu.runtime import WORTH_SHARING, run
 from gpudt_kernels.cpu.totals import describe
-from gpudt_kernels.describing import first_nodes, with_room
+from gpudt_kernels.describing import describe_classes, first_nodes, with_room
 from gpudt_kernels.protocol import NONE, Nodes, Rules, Splits, Targets
 from gpudt_kernels.routing import Choices, Chooser
 from gpudt_kernels.rows import Level
@@ -48,9 +48,14 @@ class CpuGrower:
         n_rows, longest = sum(map(len, samples)), max(map(len, samples))
         self.rows, self.spare = shared.lists("rows", 2, n_rows, np.int32)
         np.concatenate(samples, out=self.rows[:n_rows])
+        self.foreseen: I64 | None = None  # the next level's totals
         self.chooser = Chooser(np, int(cells.n_categories.max()))
         self.row_cost = cells.n_attributes * width
         self.bands = plan_bands(first_slot, BAND_CELLS // width, LANES)
+        if cells.n_attributes > LANES:  # a wider band saves a pass, if its attributes have few bins
+            self.bands = min(
+                self.bands, plan_bands(first_slot, BAND_CELLS // 2 // width, WIDEST), key=len
+            )
 
         n_slots = int(first_slot[-1])
         self.shelf_rows = max(SHELF_ROWS * width * n_slots // (2 * CODES * cells.n_attributes), 256)
@@ -65,6 +70,9 @@ class CpuGrower:
         self.work = [shared.work(thread, *sizes) for thread in range(threads)]
 
     def describe(self, nodes: Nodes) -> None:
+        if self.foreseen is not None:
+            describe_classes(self.rules, nodes, self.foreseen)
+            return
         runs, n_rows = self._runs(nodes.size)
         args, cost = (self._level(nodes), runs), n_rows * self.rules.stride
         run(describe, len(runs) - 1, cost, args, [work.totals for work in self.work])
@@ -80,7 +88,9 @@ class CpuGrower:
             job, tasks, cost = self._add_shelved(self._share_roots(job), growing, tasks, cost)
         self._run(job, tasks, cost)
         self.rows, self.spare = self.spare, self.rows
-        return self.chooser.finish(len(growing))
+        splits = self.chooser.finish(len(growing))
+        self.foreseen = self.chooser.totals_of_children(self.rules, nodes, splits)
+        return splits
 
     def grow_out(self, nodes: Nodes, growing: Flags, levels: int) -> tuple[Nodes, Splits] | None:
         n_rows, n = int(nodes.size @ growing), len(growing)

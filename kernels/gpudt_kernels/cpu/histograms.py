@@ -17,6 +17,7 @@ from gpudt_kernels.scoring import Scorer
 
 AHEAD = 64  # rows between a prefetch and its use
 RUN = 8  # rows whose slots are found before any is counted
+WIDEST = 2 * LANES  # attributes in a band
 FLUSH = 65528  # rows that 16-bit counters can take
 
 
@@ -32,7 +33,7 @@ class Layout(NamedTuple):
 
 
 class Band(NamedTuple):
-    """The histogram of the attributes `first` to `stop - 1`, at most `LANES` of them."""
+    """The histogram of the attributes `first` to `stop - 1`, at most `WIDEST` of them."""
 
     first: int
     stop: int
@@ -59,19 +60,18 @@ def code_at(codes: Codes, rows: I32, i: int) -> int:
 def lay_out(level: Level, bins: Bins, node: int, band: Band, in_full: bool) -> None:
     """Give the band all the table's bins, or else few, spread over the codes that the node has."""
     layout, n_rows, most = band.layout, level.nodes.size[node], CODES
-    fill(layout.base, LANES, CODES - 1)
-    fill(layout.top, LANES, 0)
+    fill(layout.base, WIDEST, CODES - 1)
+    fill(layout.top, WIDEST, 0)
     if not in_full:
         # Fewer bins are quicker to scan, but merge tied values, which must then be sorted apart.
         most = larger(n_rows // 2, smaller(2 * n_rows, 64))
         rows = at(level.rows, level.nodes.start[node])
         for i in range(n_rows):
             prefetch(bins.by_row, whole(rows[i + AHEAD]) * bins.row_bytes + band.first)
-            widen_range(
-                at(bins.by_row, whole(rows[i]) * bins.row_bytes + band.first),
-                layout.base,
-                layout.top,
-            )
+            codes = at(bins.by_row, whole(rows[i]) * bins.row_bytes + band.first)
+            widen_range(codes, layout.base, layout.top)
+            if band.stop - band.first > LANES:
+                widen_range(at(codes, LANES), at(layout.base, LANES), at(layout.top, LANES))
     slot = 0
     for lane in range(band.stop - band.first):
         top = bins.n_bins[band.first + lane] if in_full else whole(layout.top[lane])
@@ -105,6 +105,13 @@ def histogram_in(bins: Bins, s: Scorer, band: Band, attribute: int) -> Histogram
     )
 
 
+@inlined
+def locate(codes: U8, layout: Layout, i: int, lane: int, width: int) -> None:
+    """Find the slots of the i-th row in hand, for `LANES` lanes from `lane` on."""
+    base, bias, shift = at(layout.base, lane), at(layout.bias, lane), at(layout.shift, lane)
+    find_slots(at(codes, lane), base, bias, shift, at(layout.found, i * WIDEST + lane), width)
+
+
 @portable
 def count(
     level: Level,
@@ -135,11 +142,11 @@ def count(
                     targets.numbers if level.rules.criterion == SQUARES else targets.weights, soon
                 )
             codes = at(bins.by_row, whole(rows[start + i]) * bins.row_bytes + band.first)
-            find_slots(
-                codes, layout.base, layout.bias, layout.shift, at(layout.found, i * LANES), width
-            )
+            locate(codes, layout, i, whole(0), width)
+            if n_lanes > LANES:
+                locate(codes, layout, i, whole(LANES), width)
         for i in range(n):
-            found = at(layout.found, i * LANES)
+            found = at(layout.found, i * WIDEST)
             if narrow:
                 own = at(counters, s.channel[targets.labels[rows[start + i]]])
                 for lane in range(n_lanes):

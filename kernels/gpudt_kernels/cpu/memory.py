@@ -6,8 +6,7 @@ import numpy as np
 
 from gpudt_kernels.arrays import I64, Array, aligned
 from gpudt_kernels.bins import CODES, Bins
-from gpudt_kernels.cpu.histograms import AHEAD, RUN, Layout
-from gpudt_kernels.cpu.lanes import LANES
+from gpudt_kernels.cpu.histograms import AHEAD, RUN, WIDEST, Layout
 from gpudt_kernels.cpu.runtime import private
 from gpudt_kernels.cpu.searching import Findings, Work
 from gpudt_kernels.protocol import Cells
@@ -45,13 +44,13 @@ class Shared:
         keys, spare_keys = self.lists(("keys", thread), 2, n_rows, np.float64)
         items, spare_items, buckets = self.lists(("items", thread), 3, n_rows, np.int32)
         by_category = (private(n_listed, np.int32), private(n_listed * width))
-        base, top = private(LANES, np.uint8), private(LANES, np.uint8)
-        lines = aligned(np, (2 + RUN) * LANES, np.int32)
-        shift, bias, found = lines[:LANES], lines[LANES : 2 * LANES], lines[2 * LANES :]
+        base, top = private(WIDEST, np.uint8), private(WIDEST, np.uint8)
+        lines = aligned(np, (2 + RUN) * WIDEST, np.int32)
+        shift, bias, found = lines[:WIDEST], lines[WIDEST : 2 * WIDEST], lines[2 * WIDEST :]
         return Work(
             Scratch(keys, items, spare_keys, spare_items, buckets, *by_category, private(width)),
             self.findings(1),
-            Layout(base, top, shift, bias, private(LANES + 1), found),
+            Layout(base, top, shift, bias, private(WIDEST + 1), found),
             slots=private(n_slots * width),
             reach=private(n_slots, np.float64),
             counters=np.zeros(n_slots * width + 64, np.uint16)[32:],

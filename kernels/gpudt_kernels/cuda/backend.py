@@ -15,7 +15,7 @@ from gpudt_kernels.cuda.gpu import Gpu
 from gpudt_kernels.cuda.refining import refine
 from gpudt_kernels.cuda.searching import Pool, Round
 from gpudt_kernels.cuda.wide import choose_wide, search_wide
-from gpudt_kernels.describing import describe_all
+from gpudt_kernels.describing import describe_all, describe_classes
 from gpudt_kernels.portable import bits, from_bits, ordered
 from gpudt_kernels.protocol import NUMERIC, Cells, Forest, Nodes, Rules, Splits, Targets
 from gpudt_kernels.routing import Choices, Chooser
@@ -97,6 +97,7 @@ class CudaGrower:
         self.spare, self.marks = self.xp.empty_like(rows), self.xp.empty(len(rows), np.uint8)
         first_slot, n_bins = backend.planned.first_slot, backend.planned.n_bins
         categorical = backend.n_categories != NUMERIC
+        self.foreseen: I64 | None = None  # the next level's totals
         self.chooser = Chooser(self.xp, int(backend.n_categories.max()))
         self.wide = np.flatnonzero(n_bins == 0).tolist()
         self.most_categories = int((n_bins * categorical).max())
@@ -144,7 +145,10 @@ class CudaGrower:
         return self.gpu.put(cut_pieces(nodes, chosen, length))
 
     def describe(self, nodes: Nodes) -> None:
-        describe_all(self.rules, nodes, self._tally, self._extremes)
+        if self.foreseen is None:
+            describe_all(self.rules, nodes, self._tally, self._extremes)
+        else:
+            describe_classes(self.rules, nodes, self.foreseen)
 
     def grow_out(self, nodes: Nodes, growing: Flags, levels: int) -> None:
         """The card is only busy with a whole level in hand."""
@@ -194,7 +198,9 @@ class CudaGrower:
             )
 
         self._partition(level, nodes, growing, choices, windows)
-        return self.chooser.finish(len(growing))
+        splits = self.chooser.finish(len(growing))
+        self.foreseen = self.chooser.totals_of_children(self.rules, nodes, splits)
+        return splits
 
     def _partition(
         self, level: Level, nodes: Nodes, growing: Flags, choices: Choices, windows: Array
