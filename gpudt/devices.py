@@ -41,8 +41,8 @@ class DeviceStatus(NamedTuple):
 
 
 # Seconds to get going: with compiled kernels in the cache, and without.
-START = {"cpu": (0.7, 15.0), "cuda": (2.5, 30.0)}
-START_PREDICTING = (0.7, 2.0)
+START = {"cpu": (0.25, 15.0), "cuda": (2.5, 30.0)}
+START_PREDICTING = (0.2, 2.0)
 
 _started: set[tuple[str, bool]] = set()
 _forgone: dict[tuple[str, bool], float] = defaultdict(float)  # seconds lost by not starting
@@ -50,12 +50,14 @@ _forgone: dict[tuple[str, bool], float] = defaultdict(float)  # seconds lost by 
 
 def training_work(table: Table, rows: int, width: int, max_depth: int | None) -> Work:
     """`rows` counts the rows of all samples together. The CUDA rates are estimates."""
-    levels = min(max_depth or math.inf, 1.2 * math.log2(len(table)) + 1)
-    steps, cells = rows * len(table.attributes) * levels * (1 + width / 4), table.values.size
+    levels = min(max_depth or math.inf, 0.85 * math.log2(len(table)) + 1)  # of an average row
+    steps, cells = rows * levels * (1 + width / 8), table.values.size
+    n_categorical = sum(attribute.kind == "category" for attribute in table.attributes)
+    n_numeric = len(table.attributes) - n_categorical
     return Work(
-        numpy=60e-9 * steps + 1e-3 * levels,
-        cpu=0.7e-9 * steps + 4e-9 * cells + 2e-4 * levels,
-        cuda=0.005e-9 * steps + 0.3e-9 * cells + 2e-3 * levels,
+        numpy=steps * (150e-9 * n_numeric + 40e-9 * n_categorical) + 1e-3 * levels,
+        cpu=0.8e-9 * steps * len(table.attributes) + 4e-9 * cells + 2e-4 * levels,
+        cuda=0.006e-9 * steps * len(table.attributes) + 0.3e-9 * cells + 2e-3 * levels,
         training=True,
     )
 

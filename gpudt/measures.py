@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy  # it loads `special` on first use
 
 from gpudt.tree import Tree
 from gpudt_kernels.arrays import F64, I64, Array, add_floats, add_up, to_host
@@ -86,7 +86,7 @@ def p_values(tree: Tree, regression: bool) -> F64:
         spare = tree.rows - tree.n_children
         within = tree.over_children(tree.squared_error)
         unexplained = within / np.maximum(within + decrease(tree, tree.squared_error), 1e-300)
-        p = special.betainc(np.maximum(spare, 1) / 2, branches / 2, unexplained)
+        p = scipy.special.betainc(np.maximum(spare, 1) / 2, branches / 2, unexplained)
         return np.where(tests & (spare > 0), p, 1)
     expected = (tree.value / tree.weight[:, None])[tree.parent] * tree.weight[:, None]
     gap = tree.value - expected
@@ -94,5 +94,5 @@ def p_values(tree: Tree, regression: bool) -> F64:
     statistic = tree.over_children(deviation) * tree.rows / tree.weight
     freedom = branches * np.maximum(np.count_nonzero(tree.value, axis=1) - 1, 1)
     p = np.ones(len(tree))
-    p[tests] = special.chdtrc(freedom[tests], statistic[tests])
+    p[tests] = scipy.special.chdtrc(freedom[tests], statistic[tests])
     return p

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 
 import numpy as np
-from scipy import special
+import scipy  # it loads `special` on first use
 
 from gpudt import devices
 from gpudt.measures import decrease, errors, impurity, p_values
@@ -70,7 +70,9 @@ def pessimistic(tree: Tree, confidence: float) -> Flags:
     """C4.5's rule: a subtree goes unless it lowers the upper confidence limit of the errors."""
     rows = tree.weight * (tree.rows[0] / tree.weight[0])
     wrong = errors(tree) * (tree.rows[0] / tree.weight[0])
-    loss = rows * special.betaincinv(wrong + 1, np.maximum(rows - wrong, 1e-9), 1 - confidence)
+    loss = rows * scipy.special.betaincinv(
+        wrong + 1, np.maximum(rows - wrong, 1e-9), 1 - confidence
+    )
     kept = np.zeros(len(tree), np.bool_)
     for above, level in zip(tree.levels[-2::-1], tree.levels[:0:-1], strict=True):
         below = np.bincount(tree.parent[level] - above.start, loss[level], above.stop - above.start)

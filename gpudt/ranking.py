@@ -6,7 +6,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from scipy import special
+import scipy  # it loads `special` on first use
 
 from gpudt import devices
 from gpudt.grid import Grid, Tabular
@@ -115,13 +115,13 @@ def split_scores(
         gain_ratio=gain / np.where(spread > 0, spread, 1),
         chi2=chi2,
         dof=dof,
-        p=np.where(dof > 0, special.chdtrc(np.maximum(dof, 1), chi2), 1.0),
+        p=np.where(dof > 0, scipy.special.chdtrc(np.maximum(dof, 1), chi2), 1.0),
     )
 
 
 def _bits(counts: I64) -> F64:
     """Each count's part of the entropy of its row."""
-    return np.asarray(special.entr(counts / counts.sum(axis=-1, keepdims=True)) / np.log(2))
+    return np.asarray(scipy.special.entr(counts / counts.sum(axis=-1, keepdims=True)) / np.log(2))
 
 
 def _count(xp: Any, column: Array, labels: Array, n_classes: int) -> tuple[F64, I64]:

@@ -4,17 +4,19 @@ Kernels are serial and release the GIL; threads take tasks from a shared counter
 parallel loops would end the process after a fork, or when two callers overlap.
 """
 
+import gc
 import os
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, cast
 
 import numba
 import numpy as np
 from numba import types
+from numba.core.caching import FunctionCache
 from numba.extending import NativeValue, models, register_model, unbox
 
 from gpudt_kernels import cache as kernel_cache
@@ -48,6 +50,14 @@ def _unbox_buffer(pointer: Any, array: Any, c: Any) -> Any:
     return NativeValue(data, is_error=failed)
 
 
+class KernelCache(FunctionCache):  # type: ignore[misc]
+    """Kernels need none of Numba's run-time library, which takes longer to set up than they do."""
+
+    def load_overload(self, arguments: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(arguments, context)
+
+
 @cache
 def compiled(kernel: Callable[..., None]) -> Callable[..., None]:
     """`f(counter, n_tasks, args)`, which calls `kernel(task, *args)` while there are tasks."""
@@ -69,15 +79,27 @@ def compiled_loop(loop: Callable[..., None]) -> Callable[..., None]:
     return _compile(loop, signature(loop, Buffer))
 
 
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """The collector would spend a second going over the compiler's objects again and again."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
+
+
 def _compile(function: Callable[..., None], arguments: tuple[Any, ...]) -> Callable[..., None]:
-    with _compiling:
+    with _compiling, _uncollected():
         register_functions()
         dispatcher = numba.njit(nogil=True, pipeline_class=KernelCompiler, **OPTIONS)(function)
         if CHECKED:
             return cast(Callable[..., None], dispatcher)
         usual, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(kernel_cache.folder() / "cpu")
         with suppress(RuntimeError):  # nowhere to write, so each process compiles for itself
-            dispatcher.enable_caching()
+            dispatcher._cache = KernelCache(function)
         numba.config.CACHE_DIR = usual
         _dispatchers.append(dispatcher)
         # Calling the entry point skips Numba's look at each argument, which is slow for tuples.
