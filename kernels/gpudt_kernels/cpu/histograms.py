@@ -106,10 +106,10 @@ def histogram_in(bins: Bins, s: Scorer, band: Band, attribute: int) -> Histogram
 
 
 @inlined
-def locate(codes: U8, layout: Layout, i: int, lane: int, width: int) -> None:
-    """Find the slots of the i-th row in hand, for `LANES` lanes from `lane` on."""
+def locate(codes: U8, layout: Layout, lane: int, width: int, channel: int, found: I32) -> None:
+    """Find a row's slots, for `LANES` lanes from `lane` on. The next row overwrites any spare."""
     base, bias, shift = at(layout.base, lane), at(layout.bias, lane), at(layout.shift, lane)
-    find_slots(at(codes, lane), base, bias, shift, at(layout.found, i * WIDEST + lane), width)
+    find_slots(at(codes, lane), base, bias, shift, at(found, lane), width, channel)
 
 
 @portable
@@ -141,17 +141,18 @@ def count(
                 prefetch(
                     targets.numbers if level.rules.criterion == SQUARES else targets.weights, soon
                 )
-            codes = at(bins.by_row, whole(rows[start + i]) * bins.row_bytes + band.first)
-            locate(codes, layout, i, whole(0), width)
+            row, found = whole(rows[start + i]), at(layout.found, i * n_lanes)
+            codes = at(bins.by_row, row * bins.row_bytes + band.first)
+            channel = s.channel[targets.labels[row]] if narrow else 0
+            locate(codes, layout, whole(0), width, channel, found)
             if n_lanes > LANES:
-                locate(codes, layout, i, whole(LANES), width)
-        for i in range(n):
-            found = at(layout.found, i * WIDEST)
-            if narrow:
-                own = at(counters, s.channel[targets.labels[rows[start + i]]])
-                for lane in range(n_lanes):
-                    own[found[lane]] += 1
-            else:
+                locate(codes, layout, whole(LANES), width, channel, found)
+        if narrow:
+            for j in range(n * n_lanes):
+                counters[layout.found[j]] += 1
+        else:
+            for i in range(n):
+                found = at(layout.found, i * n_lanes)
                 label, amount, extra = contribution(level, node, rows[start + i])
                 channel = s.channel[label]
                 for lane in range(n_lanes):

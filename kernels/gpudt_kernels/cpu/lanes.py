@@ -46,9 +46,9 @@ def widen_range(typing: Any, codes: Any, base: Any, top: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def find_slots(
-    typing: Any, codes: Any, base: Any, bias: Any, shift: Any, out: Any, width: Any
+    typing: Any, codes: Any, base: Any, bias: Any, shift: Any, out: Any, width: Any, channel: Any
 ) -> Any:
-    """`out = ((maximum(codes, base) + bias) >> shift) * width`."""
+    """`out = ((maximum(codes, base) + bias) >> shift) * width + channel`."""
 
     def generate(context: Any, builder: Any, sig: Any, args: Any) -> Any:
         *pointers, out = _vectors(context, builder, sig, args)
@@ -57,10 +57,13 @@ def find_slots(
             builder.add(builder.zext(_keep(builder, ">", codes, base), bias.type), bias), shift
         )
         zeros = ir.Constant(bias.type, [0] * LANES)
-        widths = builder.shuffle_vector(
-            builder.insert_element(zeros, args[-1], ir.IntType(32)(0)), zeros, zeros
+        widths, channels = (
+            builder.shuffle_vector(
+                builder.insert_element(zeros, scalar, ir.IntType(32)(0)), zeros, zeros
+            )
+            for scalar in args[-2:]
         )
-        builder.store(builder.mul(slots, widths), out, align=1)
+        builder.store(builder.add(builder.mul(slots, widths), channels), out, align=1)
         return context.get_dummy_value()
 
-    return types.none(codes, base, bias, shift, out, types.int32), generate
+    return types.none(codes, base, bias, shift, out, types.int32, types.int32), generate
