@@ -151,18 +151,30 @@ def test_auto_compiles_for_a_large_job_or_once_small_ones_have_earned_it(monkeyp
     assert devices._soonest(devices.Work(200, 2, 0.1, False), 2) == "cpu"
 
 
+@pytest.mark.parametrize(("categorical", "device"), [(None, "cpu"), (list(range(28)), "numpy")])
+def test_auto_knows_that_numpy_sorts_numbers_slower_than_it_counts_categories(
+    monkeypatch, categorical, device
+):
+    monkeypatch.setattr(devices, "_started", set())
+    monkeypatch.setattr(devices, "_forgone", type(devices._forgone)(float))
+    monkeypatch.setattr(devices.kernel_cache, "holds", lambda *_: True)
+    table = make_table(np.zeros((10_000, 28)), categorical)
+
+    assert devices._soonest(devices.training_work(table, len(table), 2, 10), 2) == device
+
+
 @pytest.mark.xdist_group("compiler")
 def test_compiled_kernels_are_kept_outside_the_package_and_reused(tmp_path):
     code = """
-import numpy as np, gpudt
+import gc, sys, gpudt
 from gpudt_kernels.cpu import runtime
-tree = gpudt.DecisionTreeClassifier(device="numpy").fit([[0], [1]], [0, 1])
-tree.set_params(device="cpu").predict([[0]])
-print(sum(len(d.stats.cache_hits) for d in runtime._dispatchers))
+tree = gpudt.DecisionTreeClassifier(device="numpy", prune=None).fit([[0], [1]], [0, 1])
+assert list(tree.set_params(device="cpu").predict([[1], [0]])) == [1, 0] and gc.isenabled()
+print(sum(len(d.stats.cache_hits) for d in runtime._dispatchers), "numba.np.linalg" in sys.modules)
 """
     environment = {"NUMBA_CACHE_DIR": "", "XDG_CACHE_HOME": str(tmp_path), "NUMBA_BOUNDSCHECK": "0"}
 
     hits = [python(code, **environment).communicate(timeout=120)[0].strip() for _ in range(2)]
 
-    assert hits == ["0", "1"]
+    assert hits == ["0 True", "1 False"]  # loading a kernel does not set up the compiler
     assert list(tmp_path.rglob("*descend*.nbi"))

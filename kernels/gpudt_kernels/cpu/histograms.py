@@ -143,7 +143,7 @@ def count(
                 )
             row, found = whole(rows[start + i]), at(layout.found, i * n_lanes)
             codes = at(bins.by_row, row * bins.row_bytes + band.first)
-            channel = s.channel[targets.labels[row]] if narrow else 0
+            channel = whole(s.channel[targets.labels[row]]) if narrow else 0
             locate(codes, layout, whole(0), width, channel, found)
             if n_lanes > LANES:
                 locate(codes, layout, whole(LANES), width, channel, found)
