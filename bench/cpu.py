@@ -37,7 +37,7 @@ SAMPLES = {"fit": 1, "folds": 9, "curve": 49.5}  # rows trained on, in tables
 
 def load(folder, table, depth):
     if isinstance(table, int):
-        return Data(*gpudt.datasets.make_dense(table), depth)
+        return Data(*gpudt.datasets.make_dense(table, random_state=11), depth)
     X = pd.read_parquet(Path(folder) / f"{table}.parquet")
     y = X.pop("target").factorize(sort=True)[0]
     return Data(X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category")), y, depth)

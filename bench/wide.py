@@ -24,7 +24,7 @@ from timing import best_time, header, row
 
 import gpudt
 
-dense = partial(gpudt.datasets.make_dense, random_state=7)
+dense = partial(gpudt.datasets.make_dense, random_state=11)
 COLUMNS = ("gpudt, ms", "Fastest peer", "Peer, ms", "Ratio")
 
 
@@ -50,7 +50,7 @@ def fits(cells):
 
 
 def shapes(_):
-    random = np.random.default_rng(7)
+    random = np.random.default_rng(11)
 
     def cells():
         for n_rows in (150, 1000, 5000):
@@ -62,18 +62,18 @@ def shapes(_):
             yield f"{n_rows:,} x {n_columns:,}", Data(*dense(n_rows, n_columns), 10)
         yield "26 classes, 100,000 rows", Data(*dense(100_000, n_classes=26), 10)
         yield "1,000 classes, 20,000 rows", Data(*dense(20_000, n_classes=1000), 10)
-        X, y = dense(300_000)
+        X, y = dense(400_000)
         frame = pd.DataFrame(X[:, 1:]).rename(columns=str)
-        frame["id"] = pd.Categorical(random.permutation(10_000)[X[:, 0].argsort().argsort() // 30])
+        frame["id"] = pd.Categorical(random.permutation(10_000)[X[:, 0].argsort().argsort() // 40])
         yield "10,000 categories", Data(frame, y, 10)
         yield "50% missing", Data(np.where(random.random(X.shape) < 0.5, np.nan, X), y, 10)
         yield "Heavy ties", Data(X.round(), y, 10)
         yield "Skewed values", Data(np.exp(4 * X), y, 10)
         yield "Weights", Data(X, y, 10, random.random(len(y)))
-        yield "Regression", Data(*dense(300_000, n_classes=None), 10)
+        yield "Regression", Data(*dense(400_000, n_classes=None), 10)
         yield "Regression, full depth, 100,000 rows", Data(*dense(100_000, n_classes=None), None)
 
-    header("Shapes: one fit, on 300,000 x 28 to depth 10 unless stated", "Table", *COLUMNS)
+    header("Shapes: one fit, on 400,000 x 28 to depth 10 unless stated", "Table", *COLUMNS)
     fits(cells())
 
 
@@ -85,7 +85,7 @@ def tables(folder):
 
 def interfaces(folder):
     header("Interfaces: one fit to depth 10; the peer has its own best input", "Input", *COLUMNS)
-    data = Data(*dense(300_000), 10)
+    data = Data(*dense(400_000), 10)
     peer = fastest_peer(data)
     for order, dtype in ("C", "float32"), ("F", "float32"), ("C", "float64"), ("F", "float64"):
         X = np.array(data.X, dtype, order=order)
@@ -156,8 +156,8 @@ def commands(folder):
 
 
 def features(_):
-    header("Features: one fit, on 300,000 x 28 to depth 10", "Option", *COLUMNS)
-    data = Data(*dense(300_000), 10)
+    header("Features: one fit, on 400,000 x 28 to depth 10", "Option", *COLUMNS)
+    data = Data(*dense(400_000), 10)
     peer = fastest_peer(data)
     for criterion in ("adjusted_gain", "gain_ratio", "gini", "chi2"):
         compare(
@@ -175,18 +175,18 @@ def features(_):
 
 
 def scaling(folder):
-    def seconds(job="fit", n_rows=300_000, n_columns=28, **options):
+    def seconds(job="fit", n_rows=400_000, n_columns=28, **options):
         return best_time(partial(run_gpudt, job, Data(*dense(n_rows, n_columns), 10), **options), 7)
 
-    header("Scaling, from 300,000 x 28 to depth 10", "Change", "Factor")
+    header("Scaling, from 400,000 x 28 to depth 10", "Change", "Factor")
     base, tree = (
         seconds(),
         gpudt.DecisionTreeClassifier("entropy", prune=None, max_depth=10, device="cpu"),
     )
-    row("Time for 10x the rows", seconds(n_rows=3_000_000) / base)
+    row("Time for 10x the rows", seconds(n_rows=4_000_000) / base)
     row("Time for 10x the columns", seconds(n_columns=280) / base)
     few, many = (
-        best_time(partial(gpudt.cross_validate, tree, *dense(300_000), cv=k)) for k in (10, 100)
+        best_time(partial(gpudt.cross_validate, tree, *dense(400_000), cv=k)) for k in (10, 100)
     )
     row("Time for 100 folds against 10", many / few)
     row("Speed of two threads, one tree", seconds(n_jobs=1) / seconds(n_jobs=2))
