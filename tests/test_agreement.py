@@ -249,3 +249,25 @@ def test_twenty_runs_on_the_gpu_save_the_cpus_bytes(gpu, tmp_path, seed):
         return (tmp_path / "model.json").read_bytes()
 
     assert {saved("cuda") for _ in range(20)} == {saved("cpu")}
+
+
+@pytest.mark.parametrize(
+    ("shape", "n_classes", "gaps", "options"),
+    [
+        ((30_000, 8), 2, False, {"max_depth": 12}),
+        ((30_000, 3), 2, True, {"max_depth": 12, "min_samples_leaf": 30}),
+        ((4000, 70), 3, True, {"max_depth": 10}),
+    ],
+)
+def test_gain_ratio_spares_weak_attributes_and_still_picks_the_same(
+    shape, n_classes, gaps, options
+):
+    X, y = datasets.make_dense(*shape, n_classes=n_classes)
+    random = np.random.default_rng(0)
+    if gaps:
+        X[:, 0], X[random.random(shape) < 0.1] = X[:, 0].round(), np.nan
+    # On pure noise, gains lie close to their average, so the bounds often leave a doubt.
+    for labels in (y, random.permutation(y)):
+        problem, asked = Problem(X, labels, None, False), {"criterion": "gain_ratio", **options}
+
+        same_tree(*(problem.fit(device=d, prune=None, **asked) for d in ("cpu", "numpy")))

@@ -10,9 +10,11 @@ from gpudt_kernels.cpu.large import (
     refine_part,
     scan_family,
     shelved_band,
+    shelved_findings,
 )
 from gpudt_kernels.cpu.partition import partition_categories, partition_numbers
 from gpudt_kernels.cpu.queue import Queue, add_children
+from gpudt_kernels.cpu.ratio import WORTH_SPARING, is_eligible
 from gpudt_kernels.cpu.searching import Work
 from gpudt_kernels.cpu.small import compact_scorer, counted_band, search_small
 from gpudt_kernels.portable import at, inlined, whole
@@ -75,17 +77,25 @@ def split_node(
 ) -> None:
     """The queue starts with each searched node on the shelf, once for each of its parts."""
     on_shelf, index, part, n_parts = shelved.placing.place[node] != NONE, 0, 0, 1
+    cuts, highest, n = work.found.cuts, work.found.highest, level.cells.n_attributes
     if on_shelf:
         s, n_parts = node_scorer(level, node), shelved.n_parts
         index, part = position // n_parts, position % n_parts
-        collect_cuts(level, shelved, index, work.found.cuts)
+        collect_cuts(level, shelved, index, cuts)
+        highest = shelved_findings(level, shelved, node).highest
     else:
         s = compact_scorer(level, node, work)
-        search_small(level, bins, bands, node, s, work)
-    a = pick(s.rules.by_ratio, work.found.cuts, level.cells.n_attributes)
-    if a == NONE:
-        return
-    cut = load_cut(work.found.cuts, a)
+    searched, sparing = on_shelf, s.rules.by_ratio != 0 and (on_shelf or s.rows >= WORTH_SPARING)
+    while True:
+        if not searched:
+            search_small(level, bins, bands, node, s, sparing, work)
+        a = pick(s.rules.by_ratio, cuts, n)
+        if a == NONE:
+            return
+        if not sparing or is_eligible(cuts, highest, a, n):
+            break
+        searched, sparing = False, False
+    cut = load_cut(cuts, a)
     codes = Codes(at(bins.by_row, a), bins.row_bytes)  # counting has just read a small node's
     if on_shelf:
         codes = Codes(at(bins.by_column, a * level.cells.n_rows), whole(1))

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from gpudt_kernels.arrays import F64, I32, I64
 from gpudt_kernels.bins import Bins
 from gpudt_kernels.cpu.histograms import Band, Codes, count, lay_out, slot_of
-from gpudt_kernels.cpu.searching import Findings, Work, needs_refining, refine, scan
+from gpudt_kernels.cpu.ratio import below_average
+from gpudt_kernels.cpu.searching import Findings, Work, floor_to_refine, refine, scan
 from gpudt_kernels.portable import at, inlined, whole
 from gpudt_kernels.protocol import NONE
 from gpudt_kernels.rows import Level, fill, node_scorer
@@ -169,10 +170,14 @@ def refine_part(level: Level, bins: Bins, shelved: Shelved, item: int, work: Wor
     cut = load_cut(found.cuts, a)
     if found.highest[a] >= 0:
         s = node_scorer(level, node)
-        if needs_refining(s, found, a):
+        n = level.cells.n_attributes
+        floor = floor_to_refine(s, found, a, below_average(found.cuts, n * s.rules.by_ratio, n))
+        if found.highest[a] >= floor:
             band = shelved_band(level, bins, shelved, node, a, a + 1, work)
             codes = Codes(at(bins.by_column, a * level.cells.n_rows), whole(1))
-            cut = refine(level, bins, node, s, band, a, codes, found, part, shelved.n_parts, work)
+            cut = refine(
+                level, bins, node, s, band, a, codes, found, floor, part, shelved.n_parts, work
+            )
     store_cut(shelved.refined, item, cut)
 
 

@@ -96,8 +96,10 @@ def scan(
 
 
 @inlined
-def needs_refining(s: Scorer, found: Findings, attribute: int) -> bool:
-    return found.highest[attribute] >= floor_for(s, found, load_cut(found.cuts, attribute).score)
+def floor_to_refine(s: Scorer, found: Findings, attribute: int, too_low: float) -> float:
+    """`too_low` is for gain ratio, whose average must know if an attribute has any cut at all."""
+    own = load_cut(found.cuts, attribute).score
+    return floor_for(s, found, larger(own, too_low) if own >= 0 else own)
 
 
 @inlined
@@ -155,6 +157,7 @@ def refine(
     attribute: int,
     codes: Codes,
     found: Findings,
+    floor: float,
     part: int,
     n_parts: int,
     work: Work,
@@ -163,7 +166,7 @@ def refine(
     scratch, cursor = work.scratch, work.cursor
     histogram, best = histogram_in(bins, s, band, attribute), load_cut(found.cuts, attribute)
     reach, slots = at(band.reach, slot_of(band, attribute)), histogram.slots
-    floor, n = floor_for(s, found, best.score), 0
+    n = 0
     fill(cursor, histogram.n_bins + 1, -1)
     for b in range(1 + part, histogram.n_bins + 1, n_parts):
         if reach[b] >= floor:

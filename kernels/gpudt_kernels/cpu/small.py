@@ -5,7 +5,8 @@ import numpy as np
 from gpudt_kernels.arrays import I64
 from gpudt_kernels.bins import Bins
 from gpudt_kernels.cpu.histograms import Band, Codes, count, lay_out
-from gpudt_kernels.cpu.searching import Work, needs_refining, refine, scan
+from gpudt_kernels.cpu.ratio import below_average
+from gpudt_kernels.cpu.searching import Work, floor_to_refine, refine, scan
 from gpudt_kernels.portable import at, inlined, larger, whole
 from gpudt_kernels.protocol import SQUARES
 from gpudt_kernels.rows import Level, node_scorer
@@ -60,8 +61,10 @@ def search_tiny(level: Level, bins: Bins, node: int, s: Scorer, work: Work) -> N
 
 
 @inlined
-def search_small(level: Level, bins: Bins, bands: I64, node: int, s: Scorer, work: Work) -> None:
-    """Leave each attribute's best cut in `work.found`."""
+def search_small(
+    level: Level, bins: Bins, bands: I64, node: int, s: Scorer, sparing: bool, work: Work
+) -> None:
+    """Leave each attribute's best cut in `work.found`. `sparing` is as `ratio.py` describes."""
     if s.rows <= TINY:
         search_tiny(level, bins, node, s, work)
         return
@@ -70,9 +73,13 @@ def search_small(level: Level, bins: Bins, bands: I64, node: int, s: Scorer, wor
     while bands[b] < level.cells.n_attributes:
         band = counted_band(level, bins, node, s, bands[b], bands[b + 1], work)
         scan(level, bins, node, s, band, found, work.scratch)
+        too_low = below_average(found.cuts, band.stop * sparing, level.cells.n_attributes)
         for a in range(band.first, band.stop):
-            if needs_refining(s, found, a):
+            floor = floor_to_refine(s, found, a, too_low)
+            if found.highest[a] >= floor:
                 codes = Codes(at(bins.by_row, a), bins.row_bytes)
-                cut = refine(level, bins, node, s, band, a, codes, found, whole(0), whole(1), work)
+                cut = refine(
+                    level, bins, node, s, band, a, codes, found, floor, whole(0), whole(1), work
+                )
                 store_cut(found.cuts, a, cut)
         b += 1
