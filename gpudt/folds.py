@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from gpudt.settings import check_cv, is_whole
-from gpudt_kernels.arrays import I32, I64, Array, to_host
+from gpudt_kernels.arrays import I32, I64, Array, on_device, to_host
 
 CLASS_SHIFT = 47  # a sort key is the class, then a hash, then the position
+SORTED_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def shuffle(xp: Any, n: int, labels: Array | None, seed: int) -> Array:
     key |= position
     if labels is not None:
         key |= labels.astype(np.uint64) << np.uint64(CLASS_SHIFT)
-    key.sort()
+    _sort(key)
     key &= np.uint64((1 << n.bit_length()) - 1)
     return key.view(np.int64)
 
@@ -129,6 +130,17 @@ def stratified_ranks(xp: Any, n: int, labels: Array | None, seed: int) -> Array:
     ranks = xp.empty(n, np.int32)
     ranks[order] = xp.arange(n, dtype=np.int32)
     return ranks
+
+
+def _sort(keys: Array) -> None:
+    """In halves if they are many, because Ctrl-C has to wait for each call of NumPy."""
+    if on_device(keys) or len(keys) <= SORTED_AT_ONCE:
+        keys.sort()
+        return
+    half = len(keys) // 2
+    keys.partition(half)
+    _sort(keys[:half])
+    _sort(keys[half:])
 
 
 def _pair(pair: Any, n_rows: int) -> tuple[I32, I32]:

@@ -12,7 +12,7 @@ from sklearn import model_selection as sk
 from sklearn.base import clone
 
 import gpudt
-from gpudt import DecisionTreeClassifier, DecisionTreeRegressor, datasets
+from gpudt import DecisionTreeClassifier, DecisionTreeRegressor, datasets, folds
 from gpudt.metrics import Metric
 from gpudt_kernels.arrays import add_floats
 from problems import make_problem
@@ -305,3 +305,12 @@ def test_progress_counts_every_sample():
     )
 
     assert calls == [(done, 6) for done in range(7)]
+
+
+def test_a_shuffle_sorted_in_pieces_is_the_same(monkeypatch):
+    labels = np.arange(5001) % 3
+    at_once = folds.shuffle(np, len(labels), labels, 0)
+
+    monkeypatch.setattr(folds, "SORTED_AT_ONCE", 600)
+
+    assert_array_equal(folds.shuffle(np, len(labels), labels, 0), at_once)

@@ -48,7 +48,7 @@ def plan_bins(xp: Any, cells: Cells) -> Bins:
     n_bins = np.where(n_categories < MOST_BINS, np.maximum(n_categories, 1), 0)
     edges = np.full((n_attributes, CODES), np.inf)
     edges[:, 0], edges[n_categories != NUMERIC, 1:] = np.nan, np.arange(CODES - 1)
-    most = MOST_BINS - 2
+    most = min(MOST_BINS - 2, size)
     # Columns with neither gaps nor frequent values are done all at once.
     quantiles = sample[:, np.arange(1, most + 1) * size // (most + 1)]
     smooth = (quantiles[:, :-1] < quantiles[:, 1:]).all(axis=1) & (sample[:, -1] < np.inf)
