@@ -39,7 +39,8 @@ def __getattr__(name: str) -> Any:
     if name == "datasets":
         return import_module("gpudt.datasets")
     if name in _HOMES:
-        return getattr(import_module(f"gpudt.{_HOMES[name]}"), name)
+        globals()[name] = getattr(import_module(f"gpudt.{_HOMES[name]}"), name)
+        return globals()[name]
     raise AttributeError(f"module 'gpudt' has no attribute {name!r}")
 
 
