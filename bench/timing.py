@@ -13,6 +13,12 @@ def best_time(job, repeats=3, patience=4.0):
     return min(times)
 
 
+def in_turns(*jobs, rounds):
+    """Each job's best time. They take turns, so that a busy spell on the machine slows them all."""
+    times = [[best_time(job, 1) for job in jobs] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
+
+
 def text(cell):
     if isinstance(cell, float):
         return f"{cell:,.0f}" if cell >= 100 else f"{cell:#.3g}"

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from operator import truediv
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +21,7 @@ from cpu import alone, load, measure
 from peers import Data, run_gpudt, run_peer
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
-from timing import best_time, header, row
+from timing import best_time, header, in_turns, row
 
 import gpudt
 
@@ -115,11 +116,9 @@ peers.run_peer(sys.argv[1], sys.argv[3], peers.Data(X, y, 10))
 
 
 def commands(folder):
-    def seconds(*arguments):
+    def process(*arguments):
         command, here = [sys.executable, *arguments], Path(__file__).parent
-        return best_time(
-            partial(subprocess.run, command, cwd=here, check=True, capture_output=True)
-        )
+        return partial(subprocess.run, command, cwd=here, check=True, capture_output=True)
 
     def numbers(n_rows, n_columns=28):
         X, y = dense(n_rows, n_columns)
@@ -148,8 +147,11 @@ def commands(folder):
             frame.write_csv(path)
             peer = "scikit-learn" if len(frame) < 10_000 else "LightGBM"
             for command, job in ("fit", "fit"), ("cv", "folds"):
-                ours = seconds("-m", "gpudt", command, path, *options)
-                theirs = seconds("-c", PEER_SCRIPT, peer, path, job)
+                ours, theirs = in_turns(
+                    process("-m", "gpudt", command, path, *options),
+                    process("-c", PEER_SCRIPT, peer, path, job),
+                    rounds=3,
+                )
                 row(
                     f"`{command}`, {title}", ours * 1e3, peer, theirs * 1e3, f"{theirs / ours:.1f}x"
                 )
@@ -175,22 +177,20 @@ def features(_):
 
 
 def scaling(folder):
-    def seconds(job="fit", n_rows=400_000, n_columns=28, **options):
-        return best_time(partial(run_gpudt, job, Data(*dense(n_rows, n_columns), 10), **options), 7)
+    def job(kind="fit", n_rows=400_000, n_columns=28, **options):
+        return partial(run_gpudt, kind, Data(*dense(n_rows, n_columns), 10), **options)
+
+    def factor(title, slow, fast, rounds):
+        row(title, truediv(*in_turns(slow, fast, rounds=rounds)))
 
     header("Scaling, from 400,000 x 28 to depth 10", "Change", "Factor")
-    base, tree = (
-        seconds(),
-        gpudt.DecisionTreeClassifier("entropy", prune=None, max_depth=10, device="cpu"),
-    )
-    row("Time for 10x the rows", seconds(n_rows=4_000_000) / base)
-    row("Time for 10x the columns", seconds(n_columns=280) / base)
-    few, many = (
-        best_time(partial(gpudt.cross_validate, tree, *dense(400_000), cv=k)) for k in (10, 100)
-    )
-    row("Time for 100 folds against 10", many / few)
-    row("Speed of two threads, one tree", seconds(n_jobs=1) / seconds(n_jobs=2))
-    row("Speed of two threads, 10 folds", seconds("folds", n_jobs=1) / seconds("folds", n_jobs=2))
+    tree = gpudt.DecisionTreeClassifier("entropy", prune=None, max_depth=10, device="cpu")
+    folds = partial(gpudt.cross_validate, tree, *dense(400_000))
+    factor("Time for 10x the rows", job(n_rows=4_000_000), job(), 7)
+    factor("Time for 10x the columns", job(n_columns=280), job(), 7)
+    factor("Time for 100 folds against 10", partial(folds, cv=100), partial(folds, cv=10), 3)
+    factor("Speed of two threads, one tree", job(n_jobs=1), job(n_jobs=2), 30)
+    factor("Speed of two threads, 10 folds", job("folds", n_jobs=1), job("folds", n_jobs=2), 7)
     megabytes = alone(measure, "gpudt", "fit", folder, 10_000_000, 10)[1]
     row("Peak extra memory over the input's size, 10M x 28", megabytes * 2**20 / (10**7 * 28 * 4))
     curve = partial(measure, "gpudt", "curve", folder, "census-income", None, prune="chi2")
