@@ -140,7 +140,7 @@ class Metric:
                 return np.nan  # a real fault raises again when the folds are pooled
 
     def _of_errors(self, learner: Learner, trial: Trial, weights: Array | None) -> float:
-        truth = learner.targets.numbers.take(trial.rows)
+        truth: Array = learner.targets.numbers.take(trial.rows)
         errors = learner.xp.asarray(trial.tree.value[:, 0]).take(trial.stops) - truth
         if self.scoring == "neg_mean_absolute_error":
             return -_mean(np.abs(errors), weights)
