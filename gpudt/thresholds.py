@@ -19,8 +19,8 @@ def thresholds(below: F64, above: F64, dates: Flags) -> F64:
 
         # The second digit of the gap moves the threshold by at most a twentieth of the gap.
         gap = above - below
-        places = [[1], [DIGITS - 1]] - np.floor(np.log10([gap, np.abs(middle)]))
-        chosen, short = _rounded(np.concatenate([middle, middle]), places.ravel()).reshape(2, -1)
+        chosen = _rounded(middle, 1 - np.floor(np.log10(gap)))
+        short = _rounded(middle, DIGITS - 1 - np.floor(np.log10(np.abs(middle))))
         chosen = np.where(
             np.abs(short - middle) <= np.minimum(np.abs(middle) * 2e-7, gap / 20), short, chosen
         )
