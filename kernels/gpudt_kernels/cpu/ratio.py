@@ -1,13 +1,13 @@
 """Sparing gain ratio the exact gains of attributes that are surely below average.
 
-Those gains matter only through the average, so bounds on them nearly always settle the winner.
+Those gains matter only through the average, so bounds on them can often settle the winner.
 """
 
 from gpudt_kernels.arrays import F64
 from gpudt_kernels.portable import inlined, larger, portable, smaller
 from gpudt_kernels.search import CUT
 
-WORTH_SPARING = 64  # rows; in a smaller node the bounds too often leave the winner in doubt
+WORTH_SPARING = 64  # rows; above `small.TINY`, because a sorted node leaves no bounds
 
 
 @portable
